@@ -1,0 +1,1 @@
+"""Weights files, and running a network on a device."""

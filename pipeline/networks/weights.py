@@ -1,0 +1,53 @@
+"""Weights files: safetensors, with what the network is in the metadata. Loading one never runs code."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from ..errors import InputError
+from ..files import write_atomically
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Weights:
+    """`kind` is "detector" or "forecaster"; `settings` rebuilds the network and records its training."""
+
+    kind: str
+    settings: dict[str, Any]
+    arrays: Mapping[str, np.ndarray]
+
+    def to_bytes(self) -> bytes:
+        header = {"format_version": FORMAT_VERSION, "kind": self.kind, "settings": self.settings}
+        arrays = {name: np.array(array, order="C") for name, array in self.arrays.items()}
+        return save(arrays, {"stridecast": json.dumps(header, sort_keys=True)})
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: Path, kind: str) -> "Weights":
+        remedy = f"give a file written by `stridecast train {kind}`"
+        try:
+            with safe_open(path, "numpy") as file:
+                header = json.loads((file.metadata() or {})["stridecast"])
+                weights = cls(header["kind"], header["settings"], {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+                version = int(header["format_version"])
+        except FileNotFoundError:
+            raise InputError(f"{path} does not exist; {remedy}.") from None
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+            raise InputError(f"{path} is damaged or is not a Stridecast weights file; {remedy}.") from None
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}, which is newer than this release; upgrade Stridecast.")
+        if weights.kind != kind:
+            raise InputError(f"{path} holds a {weights.kind}, not a {kind}; {remedy}.")
+        if not all(np.isfinite(array).all() for array in weights.arrays.values()):
+            raise InputError(f"{path} is damaged: some weights are not finite; {remedy}.")
+        return weights

@@ -1,0 +1,1 @@
+"""Training the detector and the forecasters. A run never imports this."""
