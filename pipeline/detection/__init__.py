@@ -1,0 +1,1 @@
+"""Finding people: the built-in top-view network, Ultralytics models, and stored detections."""

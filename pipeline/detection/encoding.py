@@ -5,7 +5,6 @@ import numpy as np
 
 INPUT_CHANNELS = 8
 STRIDE_PX = 4
-SIZE_MULTIPLE_PX = 16
 # The network is at its best when the square root of a box's area is about this.
 NOMINAL_EXTENT_PX = 32.0
 # For each cell: a score's logit, then centre offset (2), log size (2), foot offset (2) and log stature.
@@ -13,10 +12,13 @@ OUTPUT_CHANNELS = 8
 
 
 def encode_input(frame: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """[H,W,8] bytes: the frame, its difference from the background, that amplified, and the background's grey."""
-    difference = cv2.absdiff(frame, background)
-    faint = cv2.convertScaleAbs(cv2.cvtColor(difference, cv2.COLOR_BGR2GRAY), alpha=6)
-    return cv2.merge([frame, difference, faint, cv2.cvtColor(background, cv2.COLOR_BGR2GRAY)])
+    """[8,H,W] bytes: the frame, its difference from the background, that amplified, and the background's grey."""
+    planes, difference = np.empty((INPUT_CHANNELS, *frame.shape[:2]), np.uint8), cv2.absdiff(frame, background)
+    cv2.split(frame, list(planes[:3]))
+    cv2.split(difference, list(planes[3:6]))
+    cv2.convertScaleAbs(cv2.cvtColor(difference, cv2.COLOR_BGR2GRAY), planes[6], alpha=6)
+    cv2.cvtColor(background, cv2.COLOR_BGR2GRAY, planes[7])
+    return planes
 
 
 def encode_geometry(cell_px: np.ndarray, xyxy_px: np.ndarray, foot_px: np.ndarray, stature_px: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -13,7 +13,11 @@ from safetensors.numpy import save
 from ..errors import InputError
 from ..files import write_atomically
 
+if TYPE_CHECKING:
+    from torch import nn
+
 FORMAT_VERSION = 1
+Network = TypeVar("Network", bound="nn.Module")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,15 @@ class Weights:
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.to_bytes())
+
+    def fill(self, network: Network) -> Network:
+        import torch
+
+        try:
+            network.load_state_dict({name: torch.tensor(array) for name, array in self.arrays.items()})
+        except RuntimeError:
+            raise InputError(f"The {self.kind}'s weights do not fit the network that their file describes; train it again.") from None
+        return network
 
     @classmethod
     def load(cls, path: Path, kind: str) -> "Weights":

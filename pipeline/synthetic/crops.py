@@ -17,6 +17,7 @@ _OVERSAMPLE = 2
 _CANVAS_PX = SIDE_PX * _OVERSAMPLE
 # The square root of a box's area. People far outside this range are to be ignored, so that a survey can tell the scale.
 _EXTENT_RANGE_PX, _GIANT_RANGE_PX = (17, 58), (115, 220)
+_LEAST_CONTRAST = 3.5  # grey levels, as a mean over the box
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,10 @@ class Crop:
 def render_crop(rng: np.random.Generator) -> Crop:
     giants = rng.random() < 0.04
     camera = _random_camera(rng, _GIANT_RANGE_PX if giants else _EXTENT_RANGE_PX)
-    shadow = rng.normal(0, rng.choice([0.1, 0.4, 1.1]), 2)
+    shadows = rng.normal(0, rng.choice([0.1, 0.4, 1.1]), (rng.choice([0, 1, 2], p=[0.25, 0.6, 0.15]), 2))
     light = Light(
-        (shadow[0], shadow[1]), rng.choice([0, rng.uniform(0.05, 0.3), rng.uniform(0.2, 0.7)]), float(np.exp(rng.uniform(0, 2.4))),
-        rng.uniform(0, 0.45), rng.uniform(0.05, 0.4) * (rng.random() < 0.15),
+        tuple(map(tuple, shadows)), rng.uniform(0.05, rng.choice([0.3, 0.7])), float(np.exp(rng.uniform(0, 2.4))),
+        rng.uniform(0, 0.45), rng.uniform(0.1, 0.7) * (rng.random() < 0.25), rng.choice([0, 0.5, 1]), rng.uniform(2, 7),
     )  # fmt: skip
     floor = random_floor(rng, _CANVAS_PX)
     folds = 1 + rng.uniform(0, 0.2) * smooth_noise(rng, _CANVAS_PX, rng.uniform(3, 9)) + 0.12 * smooth_noise(rng, _CANVAS_PX, 22)
@@ -41,7 +42,9 @@ def render_crop(rng: np.random.Generator) -> Crop:
     for make, chance in ((car, 0.08), (clutter, 0.15)):
         if rng.random() < chance:
             figures.append(make(rng, _spot(rng, camera), rng.uniform(0, 2 * np.pi)))
-    frame, truth = paint(_disturb(rng, floor), figures, camera, light, folds)
+    disturbed = _disturb(rng, floor)
+    frame, truth = paint(disturbed, figures, camera, light, folds)
+    contrast = _contrast(frame, disturbed, truth.xyxy_px)
 
     background = floor
     if rng.random() < 0.25:  # ghosts: people who were learnt into the background and have left
@@ -56,10 +59,18 @@ def render_crop(rng: np.random.Generator) -> Crop:
         visible = visible * _add_obstacles(rng, [frame, background], truth.xyxy_px)
     if rng.random() < 0.06:
         _add_clock(rng, [frame, background])
-    frame, background = _photograph(rng, frame, background)
+    frame, background, gain = _photograph(rng, frame, background)
+    # Asking for people whom nobody could see would teach the network to find them in noise.
+    visible = visible * (contrast * gain > _LEAST_CONTRAST)
     keep = np.full(len(visible), not giants)
     small = [column[keep] / _OVERSAMPLE for column in (truth.xyxy_px, truth.foot_px, truth.stature_px)]
     return Crop(frame, background, Truth(small[0], small[1], small[2], visible[keep]))
+
+
+def _contrast(frame: np.ndarray, floor: np.ndarray, xyxy_px: np.ndarray) -> np.ndarray:
+    difference = cv2.absdiff(frame, floor)
+    boxes = xyxy_px.clip(0, _CANVAS_PX - 1).astype(int)
+    return np.array([np.mean(cv2.mean(difference[top : bottom + 1, left : right + 1])[:3]) for left, top, right, bottom in boxes])
 
 
 def _random_camera(rng: np.random.Generator, extent_range_px: tuple[float, float]) -> Camera:
@@ -111,6 +122,12 @@ def _disturb(rng: np.random.Generator, floor: np.ndarray) -> np.ndarray:
     if rng.random() < 0.25:
         patches = np.tanh(smooth_noise(rng, _CANVAS_PX, rng.uniform(25, 140)) * rng.choice([0.7, 2, 8]))
         floor = cv2.multiply(floor, cv2.merge([1 + rng.uniform(0.05, 0.35) * patches] * 3), dtype=cv2.CV_8U)
+    if rng.random() < 0.25:  # the soft shadows and glints of things out of view
+        spots = np.ones(floor.shape[:2], np.float32)
+        for _ in range(rng.integers(1, 5)):
+            centre, axes = rng.integers(0, _CANVAS_PX, 2).tolist(), rng.integers(5, [25, 55]).tolist()
+            cv2.ellipse(spots, centre, axes, rng.uniform(0, 180), 0, 360, rng.uniform(0.35, 1.4), -1)
+        floor = cv2.multiply(floor, cv2.merge([cv2.GaussianBlur(spots, (0, 0), rng.uniform(2, 8))] * 3), dtype=cv2.CV_8U)
     return floor
 
 
@@ -137,8 +154,8 @@ def _add_clock(rng: np.random.Generator, images: list[np.ndarray]) -> None:
         cv2.putText(image, "{:02}:{:02}:{:02}".format(*rng.integers(0, 60, 3)), corner, cv2.FONT_HERSHEY_SIMPLEX, size, colour, 3)
 
 
-def _photograph(rng: np.random.Generator, frame: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lens, sensor and codec, and the ways in which a background lags behind its frame."""
+def _photograph(rng: np.random.Generator, frame: np.ndarray, background: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Lens, sensor and codec, and the ways in which a background lags behind its frame. Also returns the contrast kept."""
     if rng.random() < 0.35:
         background = np.roll(background, rng.integers(-2, 3, 2), (0, 1))
     if rng.random() < 0.15:
@@ -161,4 +178,4 @@ def _photograph(rng: np.random.Generator, frame: np.ndarray, background: np.ndar
     if rng.random() < 0.6:
         packed = cv2.imencode(".jpg", developed[0], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 95))])[1]
         developed[0] = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
-    return developed[0], developed[1]
+    return developed[0], developed[1], contrast

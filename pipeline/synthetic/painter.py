@@ -11,16 +11,18 @@ from .shapes import Figure
 _SUBPIXEL_BITS = 3
 _RING = np.stack([np.cos(_angles := np.arange(12) * np.pi / 6), np.sin(_angles)], 1)
 # A box also holds the space that arms and legs swing through, so that it keeps its width over a stride.
-_SWING_RADIUS_M = 0.31
+_SWING_RADIUS_M = 0.28
 
 
 @dataclass(frozen=True)
 class Light:
-    shadow_per_m: tuple[float, float] = (0.5, 0.3)  # where a point 1 m up throws its shadow
+    shadows_per_m: tuple[tuple[float, float], ...] = ((0.5, 0.3),)  # for each lamp, where a point 1 m up throws its shadow
     shadow_depth: float = 0.35
     shadow_blur_px: float = 1.5
     highlight: float = 0.25
     reflection: float = 0.0
+    reflection_brightness: float = 1.0  # 0 where a figure only blocks the glare of a polished floor
+    reflection_blur_px: float = 2.0
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,12 @@ def paint(
     if light.reflection:
         mirrored = floor.copy()
         for outline, piece in zip(outlines(spheres[:, :3] * [1, 1, -1]), parts, strict=True):
-            _fill(mirrored, outline, piece.bgr.tolist())
-        image = cv2.addWeighted(floor, 1, cv2.blur(mirrored.astype(np.int16) - floor, (5, 9)), light.reflection, 0, dtype=cv2.CV_8U)
-    if light.shadow_depth:
+            _fill(mirrored, outline, (piece.bgr * light.reflection_brightness).tolist())
+        change = cv2.GaussianBlur(mirrored.astype(np.int16) - floor, (0, 0), light.reflection_blur_px)
+        image = cv2.addWeighted(floor, 1, change, light.reflection, 0, dtype=cv2.CV_8U)
+    for shadow_per_m in light.shadows_per_m:
         shade = np.zeros(floor.shape[:2], np.uint8)
-        for outline in outlines(np.c_[spheres[:, :2] + spheres[:, 2:3] * light.shadow_per_m, 0 * spheres[:, 2]]):
+        for outline in outlines(np.c_[spheres[:, :2] + spheres[:, 2:3] * shadow_per_m, 0 * spheres[:, 2]]):
             _fill(shade, outline, round(255 * light.shadow_depth))
         lit = 255 - cv2.GaussianBlur(shade, (0, 0), light.shadow_blur_px)
         image = cv2.multiply(image, cv2.merge([lit] * 3), scale=1 / 255)

@@ -15,8 +15,8 @@ from ..synthetic.crops import SIDE_PX, Crop, render_crop
 from ..synthetic.painter import Truth
 from .loop import Schedule, fit, save_network
 
-DEFAULT_STEPS = 40_000
-_BATCH, _FRESH_PER_STEP, _POOL = 32, 3, 12_000
+DEFAULT_STEPS = 36_000
+_BATCH, _FRESH_PER_STEP, _POOL = 32, 4, 16_000
 _CELLS = SIDE_PX // STRIDE_PX
 _CELL_PX = (np.mgrid[:_CELLS, :_CELLS][::-1].reshape(2, -1).T + 0.5) * STRIDE_PX
 _LEAST_VISIBLE = 0.25
@@ -98,7 +98,7 @@ def _targets(truth: Truth) -> np.ndarray:
 
 def _stack(examples: list[Example], device: str) -> tuple[Tensor, Tensor]:
     pixels, targets = (torch.from_numpy(np.stack(column)).to(device) for column in zip(*examples, strict=True))
-    return pixels.permute(0, 3, 1, 2), targets
+    return pixels.contiguous(memory_format=torch.channels_last), targets
 
 
 def _loss(network: nn.Module, examples: list[Example], device: str) -> Tensor:

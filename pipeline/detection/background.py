@@ -1,0 +1,143 @@
+"""The empty scene, kept in step with the light and with small movements of the camera."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from .registration import Landmarks, displacement_px, moved, without_blur
+
+CELL_PX = 4
+_CHANGE_LEVELS = 11
+_GAIN_TOLERANCE = 0.04
+_LEVELS_PER_UPKEEP = 1
+_SETTLE_S, _PERSON_MEMORY_S = 3.0, 3.0
+_NEW_SCENE_SHARE = 0.7
+# As shares of the diagonal: how far the view may stray, and how far it may travel within `_WATCH_S`.
+_MOST_DRIFT, _MOST_TRAVEL, _WATCH_S = 0.1, 0.25, 4.0
+
+
+class Background:
+    def __init__(self, image: np.ndarray) -> None:
+        self.drift = np.eye(3)  # from the pixels of the first frame to those of this one
+        self.camera_moves = False
+        self._travel: deque[tuple[float, float]] = deque()
+        self._shaken_s = -math.inf
+        self._set(image.copy())
+        self._person_s = np.full(self._coarse.shape[:2], -np.inf)
+        self._restless_s, self._earlier = np.full(self._coarse.shape[:2], np.inf), self._coarse
+
+    def changes(self, image: np.ndarray, time_s: float, upkeep: bool) -> np.ndarray:
+        """The cells in which the image differs from the empty scene, once light and camera motion are allowed for."""
+        coarse = _coarse(image)
+        self._match_light(coarse)
+        changed = _differing(coarse, self._coarse)
+        share = cv2.countNonZero(changed) / changed.size
+        # A jolt lights up every edge at once. Slow drift can wait for the upkeep.
+        if upkeep or time_s - self._shaken_s < 1 or share > 1.5 * self._usual_share + 0.01:
+            if self._follow_camera(image, time_s):
+                changed = _differing(coarse, self._coarse)
+            self._usual_share = share = cv2.countNonZero(changed) / changed.size
+        if share > _NEW_SCENE_SHARE and (self._person_s > time_s - _PERSON_MEMORY_S).mean() < 0.5:
+            self._travel.append((time_s, _MOST_TRAVEL / 3.5))
+            self._set(np.where(self._grown(self._person_s > time_s - 0.5)[..., None], self.image, image))
+        while self._travel and self._travel[0][0] < time_s - _WATCH_S:
+            self._travel.popleft()
+        strayed = displacement_px(self.drift, image.shape) > _MOST_DRIFT * math.hypot(*image.shape[:2])
+        self.camera_moves = strayed or sum(distance for _, distance in self._travel) > _MOST_TRAVEL
+        return changed
+
+    def note_people(self, xyxy_px: np.ndarray, time_s: float) -> None:
+        """Where people are, nothing is learnt, so someone who stands still never fades into the scene."""
+        margin_px = 0.15 * (xyxy_px[:, 2:] - xyxy_px[:, :2]).min(1, keepdims=True)
+        for left, top, right, bottom in np.maximum((xyxy_px + margin_px * [-1, -1, 1, 1]) // CELL_PX, 0).astype(int).tolist():
+            self._person_s[top : bottom + 1, left : right + 1] = time_s
+
+    def adapt(self, image: np.ndarray, time_s: float) -> None:
+        """Creep towards the image, like a running median, and take over whole whatever has lain still for a while."""
+        coarse, free = _coarse(image), self._person_s < time_s - _PERSON_MEMORY_S
+        step = (_LEVELS_PER_UPKEEP,) * 3
+        crept = cv2.min(cv2.max(image, cv2.subtract(self.image, step)), cv2.add(self.image, step))  # type: ignore[call-overload]
+        cv2.copyTo(crept, self._grown(free), self.image)
+        self._restless_s[(_differing(coarse, self._earlier) > 0) | ~free | np.isinf(self._restless_s)] = time_s
+        settled = (self._restless_s < time_s - _SETTLE_S) & (cv2.dilate(_differing(coarse, self._coarse), np.ones((5, 5), np.uint8)) > 0)
+        if settled.any():
+            cv2.copyTo(image, self._grown(settled), self.image)
+        self._earlier, self._coarse = coarse, _coarse(self.image)
+        if time_s - self._landmarks_s > 10:
+            self._landmarks, self._landmarks_s = Landmarks(self.image), time_s
+            self._since_landmarks = np.eye(3)
+
+    def _set(self, image: np.ndarray) -> None:
+        self.image, self._coarse, self._usual_share = image, _coarse(image), 0.0
+        self._landmarks, self._landmarks_s, self._since_landmarks = Landmarks(image), 0.0, np.eye(3)
+
+    def _grown(self, cells: np.ndarray) -> np.ndarray:
+        return cv2.resize(cells.view(np.uint8), self.image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+    def _match_light(self, coarse: np.ndarray) -> None:
+        gain = _gain(self._coarse, coarse)
+        if np.abs(np.log(gain)).max() > _GAIN_TOLERANCE:
+            self.image = cv2.transform(self.image, np.diag(gain))
+            self._coarse, self._landmarks, self._since_landmarks = _coarse(self.image), Landmarks(self.image), np.eye(3)
+
+    def _follow_camera(self, image: np.ndarray, time_s: float) -> bool:
+        if (total := self._landmarks.motion_to(image)) is None:
+            return False
+        motion = total @ np.linalg.inv(self._since_landmarks)
+        if (distance_px := displacement_px(motion, image.shape)) < 0.8:
+            return False
+        motion = without_blur(motion, image.shape)
+        self.image = moved(self.image, motion, image)
+        self._coarse, self.drift, self._since_landmarks = _coarse(self.image), motion @ self.drift, motion @ self._since_landmarks
+        if displacement_px(self._since_landmarks, image.shape) > 0.02 * image.shape[1]:
+            self._landmarks, self._since_landmarks = Landmarks(self.image), np.eye(3)
+        if distance_px > 2:
+            self._shaken_s = time_s
+        self._travel.append((time_s, distance_px / math.hypot(*image.shape[:2])))
+        return True
+
+
+def aligned(images: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The images, each moved and lit to match the first."""
+    result, drift = [images[0]], np.eye(3)
+    for before, image in zip(images, images[1:], strict=False):
+        motion = Landmarks(before).motion_to(image)
+        drift = drift if motion is None else motion @ drift
+        if displacement_px(drift, image.shape) > 0.8:
+            image = moved(image, without_blur(np.linalg.inv(drift), image.shape), result[-1])
+        gain = _gain(_coarse(image), _coarse(images[0]))
+        result.append(cv2.transform(image, np.diag(gain)) if np.abs(np.log(gain)).max() > _GAIN_TOLERANCE else image)
+    return result
+
+
+def median(images: Sequence[np.ndarray]) -> np.ndarray:
+    """By a sorting network of whole images, which is many times faster than sorting each pixel."""
+    layers = list(images)
+    for done in range(len(layers) // 2 + 1):
+        for index in range(len(layers) - 1 - done):
+            layers[index : index + 2] = cv2.min(layers[index], layers[index + 1]), cv2.max(layers[index], layers[index + 1])
+    return layers[len(layers) // 2].copy()
+
+
+def differing_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return _differing(_coarse(first), _coarse(second))
+
+
+def _coarse(image: np.ndarray) -> np.ndarray:
+    # Bilinear reduction reads only the middle four pixels of each cell, which is enough and costs a quarter.
+    return cv2.resize(image, (-(-image.shape[1] // CELL_PX), -(-image.shape[0] // CELL_PX)), interpolation=cv2.INTER_LINEAR)
+
+
+def _differing(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    strength = cv2.transform(cv2.absdiff(first, second), np.full((1, 3), 0.4))
+    return cv2.threshold(strength, _CHANGE_LEVELS, 255, cv2.THRESH_BINARY)[1]
+
+
+def _gain(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    stride = max(1, source.shape[1] // 24)
+    ratios = (target[::stride, ::stride] + np.float32(2)) / (source[::stride, ::stride] + np.float32(2))
+    ratios = np.sort(ratios.reshape(-1, 3), 0)
+    return np.asarray(ratios[len(ratios) // 2], float)

@@ -1,0 +1,78 @@
+"""The built-in detector: a small network that sees the frame beside the empty scene."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from .. import boxes
+from ..networks.engine import Definition, fingerprint, load_engine
+from ..networks.weights import Weights
+from ..types import Detections
+from .background import differing_cells, median
+from .encoding import INPUT_CHANNELS, NOMINAL_EXTENT_PX, OUTPUT_CHANNELS, STRIDE_PX, decode_geometry, encode_input
+from .focused import FocusedDetector
+from .mosaic import Window
+from .sizes import SizeField
+from .suppression import suppress
+
+_SEARCH_EXTENTS_PX = 20 * 1.9 ** np.arange(6)
+_LEAST_LOGIT = -1.9
+_AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)])
+# Focal loss leaves a network's scores timid. This maps them to the tracker's scale, where 0.5 means likely.
+_RAW_SCORES, _SCORES = (0, 0.13, 0.3, 0.45, 0.7, 1), (0, 0.1, 0.35, 0.58, 0.88, 1)
+
+
+class TopViewDetector(FocusedDetector):
+    nominal_extent_px, most_overlap, search_interval_s = NOMINAL_EXTENT_PX, 0.5, 20.0
+
+    def __init__(self, weights_file: Path, device: str = "cpu") -> None:
+        weights = Weights.load(weights_file, "detector")
+
+        def define() -> Definition:
+            from .network import TopViewNetwork
+
+            return Definition(weights.fill(TopViewNetwork()).quantised(), [np.zeros((1, INPUT_CHANNELS, 64, 64), np.uint8)], [[0, 2, 3]])
+
+        self._engine = load_engine(fingerprint("topview", weights.to_bytes(), sources=[Path(__file__).with_name("network.py")]), define, device)
+        super().__init__()
+
+    def _run(self, mosaics: list[tuple[np.ndarray, np.ndarray]]) -> list[Detections]:
+        inputs = [encode_input(*pair) for pair in mosaics]
+        return [_decode(output) for output in self._engine(inputs[0][None] if len(inputs) == 1 else np.stack(inputs))[0]]
+
+    def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
+        return [self._windows(changed, shape, SizeField(extent_px)) for extent_px in _SEARCH_EXTENTS_PX.tolist() if extent_px < 0.6 * min(shape[:2])]
+
+    def _without_standing_people(self, scene: np.ndarray, images: Sequence[np.ndarray]) -> np.ndarray:
+        """Someone who stood still for most of the recording is in its median. With the roles swapped, the network finds them."""
+        found, sources = [Detections()], []
+        for image in (images[index] for index in np.unique(np.linspace(0, len(images) - 1, 7).round().astype(int))):
+            changed = differing_cells(scene, image)
+            ghosts = self._look(self._windows(changed, scene.shape), scene, image)[0] if self._field else self._search(scene, image, changed)
+            found.append(ghosts.take(ghosts.scores > 0.6))
+            sources += [image] * len(found[-1])
+        everyone, cleaned = Detections.join(found), scene.copy()
+        for box in suppress(everyone, 0.3).xyxy_px:
+            left, top, right, bottom = np.maximum(boxes.around(boxes.centres(box[None]), 1.25 * boxes.sizes(box[None]))[0], 0).astype(int)
+            without = np.flatnonzero(boxes.overlaps(everyone.xyxy_px, box[None]) > 0.5)
+            if cleaned[top:bottom, left:right].size:
+                cleaned[top:bottom, left:right] = median([sources[row][top:bottom, left:right] for row in without])
+        return cleaned
+
+
+def _decode(quarters: np.ndarray) -> Detections:
+    rows, columns = quarters.shape[:2]
+    cells = quarters.reshape(rows, columns, 2, 2, OUTPUT_CHANNELS)
+    logits = np.ascontiguousarray(cells[..., 0].transpose(0, 2, 1, 3)).reshape(2 * rows, 2 * columns)
+    peaks = np.flatnonzero(logits >= np.maximum(cv2.dilate(logits, np.ones((3, 3), np.uint8)), _LEAST_LOGIT))
+    # The cells around a peak describe the same person, and their mean is steadier than any one of them.
+    row = np.clip(peaks[:, None] // (2 * columns) + _AROUND[:, 0], 0, 2 * rows - 1)
+    column = np.clip(peaks[:, None] % (2 * columns) + _AROUND[:, 1], 0, 2 * columns - 1)
+    near = cells[row // 2, column // 2, row % 2, column % 2].astype(float)
+    scores = 1 / (1 + np.exp(-near[..., 0]))
+    weights = (scores**3 / (scores**3).sum(1, keepdims=True))[:, None]
+    cell_px = (weights @ np.stack([column, row], 2) + 0.5)[:, 0] * STRIDE_PX
+    xyxy_px, foot_px, stature_px = decode_geometry(cell_px, (weights @ near[..., 1:])[:, 0])
+    return Detections(xyxy_px, np.interp(scores[:, len(_AROUND) // 2], _RAW_SCORES, _SCORES), foot_px, stature_px)

@@ -1,0 +1,1 @@
+"""Forecasters: one streaming front end, and the models that plug into it."""

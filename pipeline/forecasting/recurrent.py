@@ -1,0 +1,68 @@
+"""Streams any trained member of the recurrent family."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..networks.engine import Definition, fingerprint, load_engine
+from ..networks.weights import Weights
+from ..types import LEADS
+from .design import Design
+from .features import describe, frame_of
+from .model import Outlook
+from .walkers import Walkers, turned, turned_spread
+
+# A step's error is taken to persist, so the step at index j reaches lead k through k - j + 1 steps.
+_PERSISTENCE = np.tril(np.arange(1, LEADS + 1)[:, None] - np.arange(LEADS)) ** 2.0
+
+
+class Recurrent:
+    """A row of memory is the cells' state, then what the decoder reads."""
+
+    def __init__(self, weights: Weights, device: str = "cpu") -> None:
+        self.design = design = Design(**weights.settings["design"])
+        self.modes, self._state_size = design.modes, design.state_size
+        self.memory_size = design.state_size + design.encoded_size + 2
+
+        def define(part: str) -> Definition:
+            from .network import ForecastNetwork
+
+            module = getattr(weights.fill(ForecastNetwork(design)), part)
+            if part == "decoder":
+                return Definition(module, [np.zeros((3, design.encoded_size + 2), np.float32)], [[0]])
+            features = describe(Walkers.unseen(np.arange(3)), design)
+            return Definition(module, [np.zeros((3, design.state_size), np.float32), *features], [[0], [0], [0], [0, 1], [0, 1]])
+
+        name = fingerprint("forecaster", weights.to_bytes(), sources=Path(__file__).parent.glob("*.py"))
+        self._encode = load_engine(f"{name}-encoder", lambda: define("encoder"), device)
+        self._decode = load_engine(f"{name}-decoder", lambda: define("decoder"), device)
+
+    def step(self, walkers: Walkers, memory: np.ndarray) -> np.ndarray:
+        state = np.ascontiguousarray(memory[:, : self._state_size], np.float32)
+        return np.hstack(self._encode(state, *describe(walkers, self.design)))
+
+    def predict(self, walkers: Walkers, memory: np.ndarray) -> Outlook:
+        return self._roll_out(walkers, memory) if self.design.decoder == "roll-out" else self._decoded(walkers, memory)
+
+    def _decoded(self, walkers: Walkers, memory: np.ndarray) -> Outlook:
+        path_m, logits, mean_m, spread = self._decode(np.ascontiguousarray(memory[:, self._state_size :], np.float32))
+        weights = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
+        sigma_x, sigma_y, rho = np.moveaxis(spread, 2, 0)
+        cov_m2 = np.empty((*rho.shape, 2, 2), np.float32)
+        cov_m2[..., 0, 0], cov_m2[..., 1, 1] = sigma_x**2, sigma_y**2
+        cov_m2[..., 0, 1] = cov_m2[..., 1, 0] = rho * sigma_x * sigma_y
+        # Someone who has never moved has no heading, so no direction is a better guess than another.
+        has_moved = walkers.steps_m.any((1, 2))[:, None, None]
+        return Outlook(frame_of(walkers, self.design), path_m * has_moved, weights / weights.sum(1, keepdims=True), mean_m.swapaxes(2, 3), cov_m2)
+
+    def _roll_out(self, walkers: Walkers, memory: np.ndarray) -> Outlook:
+        """Everyone's predicted step is fed back at once, so each sees where the others are expected to be."""
+        now_m, positions_m, step_covs_m2 = walkers.xy_m, [], []
+        for lead in range(LEADS):
+            memory = self.step(walkers, memory) if lead else memory
+            step = self._decoded(walkers, memory)
+            walkers = walkers.moved_to(walkers.xy_m + turned(step.path_m[:, 0], step.turn))
+            positions_m.append(walkers.xy_m - now_m)
+            step_covs_m2.append(turned_spread(step.cov_m2[:, 0, 0], step.turn))
+        cov_m2 = np.einsum("kj,jnab->nkab", _PERSISTENCE, step_covs_m2)
+        return Outlook.about(np.stack(positions_m, 1), np.ones(len(walkers), complex), cov_m2)

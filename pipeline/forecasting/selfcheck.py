@@ -1,0 +1,93 @@
+"""Scores each forecast as it comes due, and widens or narrows the later ones until their regions hold what they claim."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..columns import Columns, find_rows
+from ..types import LEAD_S, LEADS
+from .mixture import density_levels
+from .model import Outlook
+from .walkers import Walkers, turned
+
+CHECKED_LEADS = np.array([0, 2, 5, 11])
+LEVELS = np.arange(1, 10) / 10
+_LEAST_STEPS_SEEN = 2
+_TARGETS = np.array([0.5, 0.9])
+_RATE, _MOST_PEOPLE_COUNTED = 0.004, 30
+_LOG_SCALE_RANGE = (-1.0, 1.6)
+
+
+@dataclass(frozen=True)
+class _Promise(Columns):
+    ids: np.ndarray
+    xy_m: np.ndarray
+    step_m: np.ndarray
+    outlook: Outlook
+    tick: int
+
+
+class SelfCheck:
+    """`adapt = False` scores the forecasts and leaves them as they are."""
+
+    def __init__(self, adapt: bool = True) -> None:
+        self._adapt = adapt
+        self._promises: deque[_Promise] = deque(maxlen=LEADS)
+        self._log_scales = np.zeros(len(CHECKED_LEADS))
+        self._counts = np.zeros(LEADS, int)
+        self._errors_m = np.zeros((2, LEADS))
+        self._held = np.zeros((len(CHECKED_LEADS), len(LEVELS)))
+
+    def promise(self, tick: int, walkers: Walkers, outlook: Outlook) -> Outlook:
+        """Returns the forecast as it is to be issued, and keeps it until it is due."""
+        if self._log_scales.any():
+            scale = np.exp(np.interp(np.arange(LEADS), CHECKED_LEADS, self._log_scales)).astype(outlook.mean_m.dtype)[:, None]
+            path_m = outlook.path_m[:, None]
+            outlook = replace(outlook, mean_m=path_m + (outlook.mean_m - path_m) * scale, cov_m2=outlook.cov_m2 * np.tile(scale[..., None] ** 2, (2, 2)))
+        ids = np.where(walkers.steps_seen >= _LEAST_STEPS_SEEN, walkers.ids, np.iinfo(np.int64).min)
+        self._promises.append(_Promise(ids, walkers.xy_m, walkers.steps_m[:, -1], outlook, tick))
+        return outlook
+
+    def observe(self, tick: int, walkers: Walkers) -> None:
+        due: list[tuple[np.ndarray, ...]] = []
+        for promise in self._promises:
+            if (lead := tick - promise.tick - 1) >= LEADS:
+                continue
+            now = find_rows(promise.ids, walkers.ids)
+            then = np.flatnonzero((now >= 0) & (walkers.steps_seen[now] > lead))
+            outlook, moved_m = promise.outlook, walkers.xy_m[now[then]] - promise.xy_m[then]
+            truth_m = turned(moved_m, outlook.turn[then].conj())
+            self._counts[lead] += len(then)
+            for row, error_m in enumerate((truth_m - outlook.path_m[then, lead], moved_m - (lead + 1) * promise.step_m[then])):
+                self._errors_m[row, lead] += np.hypot(*error_m.T).sum()
+            if lead in CHECKED_LEADS and len(then):
+                which = np.full(len(then), CHECKED_LEADS.searchsorted(lead))
+                due.append((which, truth_m, outlook.weights[then], outlook.mean_m[then, :, lead], outlook.cov_m2[then, :, lead]))
+        if due:
+            which, truth_m, weights, mean_m, cov_m2 = (np.concatenate(column) for column in zip(*due, strict=True))
+            self._learn(which == np.arange(len(CHECKED_LEADS))[:, None], density_levels(truth_m, weights, mean_m, cov_m2, dtype=np.float32))
+
+    def _learn(self, of_lead: np.ndarray, levels: np.ndarray) -> None:
+        self._held += of_lead.astype(float) @ (levels[:, None] <= LEVELS)
+        if self._adapt and self._counts[-1]:
+            outside = np.clip(0.5 + (levels[:, None] - _TARGETS) / 0.06, 0, 1)
+            excess = (outside - (1 - _TARGETS)) @ [1.0, 2.5]
+            rate = _RATE * np.minimum(1, _MOST_PEOPLE_COUNTED / np.maximum(1, of_lead.sum(1)))
+            self._log_scales = np.clip(self._log_scales + rate * (of_lead @ excess), *_LOG_SCALE_RANGE)
+
+    def report(self) -> dict[str, Any] | None:
+        """How the forecasts have scored against where the tracks went. None until the longest lead has come due."""
+        if not self._counts.all():
+            return None
+        ours_m, straight_m = self._errors_m / self._counts
+        coverage = self._held / self._counts[CHECKED_LEADS, None]
+        figures = {
+            "checked": self._counts[-1], "ade_m": ours_m.mean(), "fde_m": ours_m[-1],
+            "constant_velocity_ade_m": straight_m.mean(), "constant_velocity_fde_m": straight_m[-1],
+            "cover50": coverage[1:, 4].mean(), "cover90": coverage[1:, 8].mean(),
+            "lead_s": LEAD_S, "error_m": ours_m, "constant_velocity_error_m": straight_m,
+            "coverage_lead_s": LEAD_S[CHECKED_LEADS], "coverage_levels": LEVELS, "coverage": coverage, "region_scale": np.exp(self._log_scales),
+        }  # fmt: skip
+        return {name: np.round(value, 3).tolist() for name, value in figures.items()}

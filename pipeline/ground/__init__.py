@@ -1,0 +1,1 @@
+"""Finding the ground plane: from measurements, from a file, or from the people in view."""

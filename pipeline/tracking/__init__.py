@@ -1,0 +1,1 @@
+"""Turns detections into tracks: the motion filter, association, and each track's life."""

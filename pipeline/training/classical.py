@@ -1,0 +1,44 @@
+"""Fits a classical forecaster: its parameters for the least error, then the spread of the error that is left."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..forecasting.classical.base import Classical
+from ..forecasting.registry import classical_type
+from ..forecasting.walkers import turned
+from ..networks.weights import Weights
+from ..trajectories.sites import Split
+from .batches import Augmentation, Batch, Sampler
+
+_OBSERVED_TICKS, _ROWS, _TRIALS = 8, 8_000, 80
+
+
+def fit_classical(split: Split, name: str, output: Path, trials: int | None = None, seed: int = 0) -> None:
+    kind = classical_type(name)
+    batch = Sampler(split.training, Augmentation()).draw(np.random.default_rng(seed), _OBSERVED_TICKS, _ROWS)
+
+    def model_at(log_factors: np.ndarray) -> Classical:
+        return kind({key: float(value * factor) for (key, value), factor in zip(kind.starting_values.items(), np.exp(log_factors), strict=True)})
+
+    best = np.zeros(len(kind.starting_values))
+    if len(best):
+        best = minimize(
+            lambda log_factors: np.linalg.norm(_errors_m(model_at(log_factors), batch), axis=2).mean(), best, method="Nelder-Mead",
+            bounds=[(-np.log(3), np.log(3))] * len(best),
+            options={"maxfev": trials or _TRIALS, "initial_simplex": np.r_[[best], 0.6 * np.eye(len(best))]},
+        ).x  # fmt: skip
+    model = model_at(best)
+    variance_m2 = (_errors_m(model, batch) ** 2).mean(0) + 1e-4
+    Weights("forecaster", {"model": name, "values": model.values}, {"variance_m2": variance_m2}).save(output)
+
+
+def _errors_m(model: Classical, batch: Batch) -> np.ndarray:
+    """At the last tick, in each person's heading frame."""
+    memory = np.zeros((batch.walkers.ids.max() + 1, model.memory_size))
+    for tick in batch.ticks:
+        walkers = batch.walkers.take(tick)
+        memory[walkers.ids] = model.step(walkers, memory[walkers.ids])
+    errors_m = turned(batch.future_m[tick] - model.path_m(walkers, memory[walkers.ids]), walkers.heading.conj())
+    return np.asarray(errors_m[np.isfinite(errors_m).all((1, 2)) & (walkers.steps_seen > 0)])

@@ -1,0 +1,1 @@
+"""Files, folders of frames, cameras and streams, as upright frames with timestamps."""
