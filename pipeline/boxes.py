@@ -12,7 +12,7 @@ def sizes(xyxy: np.ndarray) -> np.ndarray:
 
 
 def areas(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray((xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1]))
+    return np.asarray((xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1]))
 
 
 def extents(xyxy: np.ndarray) -> np.ndarray:
@@ -31,7 +31,7 @@ def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Intersection over union, row by row."""
+    """Intersection over union, row by row, with broadcasting."""
     shared = shared_areas(first, second)
     return np.asarray(shared / (areas(first) + areas(second) - shared))
 

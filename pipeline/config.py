@@ -17,6 +17,9 @@ Name = Annotated[str, Field(min_length=1, max_length=100)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
+_PATH_KEYS = (("ground", "calibration"), ("detector", "model"), ("forecaster", "model"))
+
+
 class SourceSettings(Document):
     fps: float | None = Field(None, ge=limits.FPS_RANGE[0], le=limits.FPS_RANGE[1])
     start_s: float = Field(0, ge=0, le=1e8)
@@ -142,16 +145,28 @@ class Settings(Document):
 
     @classmethod
     def load(cls, *files: str | PathLike[str] | None) -> "Settings":
+        return cls().overridden(*files)
+
+    def overridden(self, *files: str | PathLike[str] | None) -> "Settings":
         """Later files override earlier ones. A path in a file is relative to that file."""
-        settings = cls()
+        settings = self
         for path in (Path(file) for file in files if file is not None):
             values = read_toml(path)
-            for section, key in (("ground", "calibration"), ("detector", "model"), ("forecaster", "model")):
+            for section, key in _PATH_KEYS:
                 given = values[section].get(key) if isinstance(values.get(section), dict) else None
                 if isinstance(given, str) and (section == "ground" or (path.parent / given).exists()):
                     values[section][key] = str(path.parent / given)
             settings = settings.changed(values, path)
         return settings
+
+    @property
+    def input_files(self) -> list[Path]:
+        return [Path(given) for section, key in _PATH_KEYS if (given := getattr(getattr(self, section), key)) and Path(given).exists()]
+
+    def with_absolute_paths(self) -> "Settings":
+        """For use from another folder."""
+        given = {(section, key): Path(getattr(getattr(self, section), key) or "?") for section, key in _PATH_KEYS}
+        return self.changed({section: {key: str(path.resolve())} for (section, key), path in given.items() if path.exists()})
 
     def changed(self, changes: Mapping[str, Any], origin: object = "Settings") -> "Settings":
         """A copy with some values replaced, as in `changed({"source": {"fps": 7}})`. None leaves a value as it is."""

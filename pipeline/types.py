@@ -1,17 +1,19 @@
 """What flows between the stages."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .columns import Columns
+from .plane import GroundPlane
 
 TICK_S = 0.4
 LEADS = 12
 LEAD_S = TICK_S * np.arange(1, LEADS + 1)
 LEAD_S.flags.writeable = False
 MEAN_HEIGHT_M = 1.72
+NO_IMAGE = np.empty((0, 0, 3), np.uint8)
 
 
 def _empty(*shape: int, dtype: type = float) -> Any:
@@ -22,7 +24,7 @@ def _empty(*shape: int, dtype: type = float) -> Any:
 class Frame:
     """An upright picture with square pixels, as [height, width, 3] BGR bytes."""
 
-    image: np.ndarray
+    image: np.ndarray  # NO_IMAGE where the input is a table
     time_s: float
     number: int = 1
     signal: bool = True  # false for the stand-in that a live source gives while its camera is silent
@@ -109,3 +111,42 @@ class Forecasts(Columns):
         offset_m = (self.mean_m - self.path_m[:, None]).transpose(0, 2, 1, 3)
         between = (offset_m * self.weights[:, None, :, None]).swapaxes(2, 3) @ offset_m
         return np.asarray(between + np.einsum("nk,nklij->nlij", self.weights, self.cov_m2))
+
+
+@dataclass(frozen=True)
+class Event:
+    time_s: float
+    kind: Literal["enter", "leave", "cross", "warning"]
+    name: str  # of the zone or line
+    id: int
+    direction: str | None = None
+    probability: float | None = None
+    expected_s: float | None = None  # until a warned person enters
+    dwell_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """A zone or a line, and how things stand there."""
+
+    name: str
+    points_m: np.ndarray  # two for a line
+    people: int = 0  # in a zone now, or over a line so far
+    density_per_m2: float | None = None
+    warnings: tuple[Event, ...] = ()  # those in force, with their latest figures
+
+
+@dataclass(frozen=True)
+class Result:
+    """Everything known at one frame."""
+
+    frame: Frame
+    tracks: Tracks = field(default_factory=Tracks)
+    forecasts: Forecasts = field(default_factory=Forecasts)
+    ground: GroundPlane | None = None
+    is_tick: bool = False  # whether the forecaster took a step since the previous frame
+    places: tuple[Place, ...] = ()
+    events: tuple[Event, ...] = ()
+    look: Look | None = None  # None for a frame that the detector skipped
+    possible_people_px: np.ndarray = _empty(4)  # every box that might hold someone, however unsure
+    camera_moves: bool = False

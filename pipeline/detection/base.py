@@ -1,6 +1,6 @@
 """What the pipeline asks of a detector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -14,8 +14,8 @@ class Detector:
         """Consecutive frames, in order. A GPU is given several at once, and the result must not depend on how many."""
         raise NotImplementedError
 
-    def survey(self, frames: Sequence[Frame]) -> None:
-        """Learn the scene from frames spread over a recording. The first is the recording's first."""
+    def survey(self, frames: Iterable[Frame]) -> None:
+        """Learn the scene from frames spread over a recording, its first among them. A live source gives none."""
 
     def reset(self) -> None:
         """Go back to how things stood after the survey."""

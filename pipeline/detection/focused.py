@@ -1,7 +1,7 @@
 """What a fixed camera allows any network: to look only where something has changed, at the scale that perspective calls for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import cv2
@@ -55,10 +55,12 @@ class FocusedDetector(Detector):
     def empty_scene(self) -> np.ndarray | None:
         return self._background.image.copy() if self._background else None
 
-    def survey(self, frames: Sequence[Frame]) -> None:
+    def survey(self, frames: Iterable[Frame]) -> None:
         self._surveyed = None
         self.reset()
-        images = aligned([working_image(frame.image) for frame in frames])
+        if not (images := [working_image(frame.image) for frame in frames]):
+            return
+        images = aligned(images)
         background = Background(scene := median(images))
         # Spread over the recording, and onwards until enough people have been met.
         for count, index in enumerate(np.argsort(np.arange(len(images)) % 3, kind="stable")):

@@ -6,7 +6,8 @@ import numpy as np
 
 from . import neighbours
 from .design import Design
-from .walkers import WINDOW_STEPS, Walkers, to_complex, to_xy, turned
+from ..vectors import to_complex, to_xy
+from .walkers import WINDOW_STEPS, Walkers, turned
 
 STEP_UNIT_M = 0.5
 OWN_FEATURES = {"step": 2, "motion": 19}

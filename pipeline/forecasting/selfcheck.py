@@ -8,7 +8,7 @@ import numpy as np
 
 from ..columns import Columns, find_rows
 from ..types import LEAD_S, LEADS
-from .mixture import density_levels
+from ..mixture import density_levels
 from .model import Outlook
 from .walkers import Walkers, turned
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..columns import Columns
+from ..vectors import to_complex, to_xy
 
 WINDOW_STEPS = 7
 _RECENCY = 0.5 ** np.arange(WINDOW_STEPS)[::-1]
@@ -43,14 +44,6 @@ class Walkers(Columns):
         step = to_complex(self.smoothed_step_m)
         length = np.abs(step)
         return np.where(length > 1e-6, step / np.maximum(length, 1e-6), 1)
-
-
-def to_complex(xy: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(xy, np.float64).view(np.complex128)[..., 0]
-
-
-def to_xy(points: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(points, np.complex128)[..., None].view(np.float64)
 
 
 def turned(xy: np.ndarray, turn: np.ndarray) -> np.ndarray:

@@ -59,6 +59,13 @@ def calibration_text(plane: GroundPlane) -> str:
     return "# Stridecast calibration. image_to_ground takes (u, v, 1) to metres about origin_m.\n" + tomli_w.dumps(stored.model_dump(exclude_none=True))
 
 
+def read_matrix(path: Path) -> np.ndarray:
+    table = Table(path)
+    if table.width != 3 or len(matrix := table.read(range(3))) != 3:
+        raise InputError(f"{path} is not a 3x3 matrix; give three rows of three numbers.")
+    return matrix
+
+
 def fit_table(path: Path, size_px: tuple[int, int] | None = None, lens: Lens | None = None) -> Fit:
     """Fit a table of `u_px,v_px,x_m,y_m`, and name by line any pair that had to be left out."""
     table = Table(path, [name for names in _COLUMNS for name in names])

@@ -54,11 +54,13 @@ def fit_points(uv_px: np.ndarray, xy_m: np.ndarray, size_px: tuple[int, int] | N
     return Fit(GroundPlane(plane.image_to_ground, size_px, "measured", origin_m, lens, error_m), errors_m, np.flatnonzero(~kept).tolist())
 
 
-def rectangle_corners_m(width_m: float, length_m: float) -> np.ndarray:
-    """In order around the edge; the first side is the width."""
+def fit_rectangle(corners_px: np.ndarray, width_m: float, length_m: float, size_px: tuple[int, int], lens: Lens | None = None) -> Fit:
+    """The corners go in order around the edge. The first is the origin, and the first side is the width, along x."""
     if not (width_m > 0 and length_m > 0):
         raise InputError("A rectangle's sides must be longer than 0 m; measure them and type both.")
-    return np.array([[0, 0], [width_m, 0], [width_m, length_m], [0, length_m]], float)
+    # Whichever way round the corners go, y is to the left of x as seen from above.
+    length_m *= -1 if np.linalg.det(corners_px[[1, 3]] - corners_px[0]) > 0 else 1
+    return fit_points(corners_px, np.array([[0, 0], [width_m, 0], [width_m, length_m], [0, length_m]], float), size_px, lens)
 
 
 def from_matrix(matrix: np.ndarray, row_first: bool, size_px: tuple[int, int], lens: Lens | None = None) -> GroundPlane:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...types import LEAD_S, LEADS, TICK_S
 from ..model import Outlook
-from ..walkers import Walkers, to_complex, to_xy
+from ...vectors import to_complex, to_xy
+from ..walkers import Walkers
 
 _SEARCH_RADII_MPS = (0.27, 0.09, 0.03, 0.01)
 # No candidate mirrors another, so two people who meet exactly head-on still each prefer a side.

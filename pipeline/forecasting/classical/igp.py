@@ -7,7 +7,8 @@ import numpy as np
 
 from ...types import LEAD_S, TICK_S
 from ..neighbours import nearest
-from ..walkers import WINDOW_STEPS, Walkers, to_complex, to_xy
+from ...vectors import to_complex, to_xy
+from ..walkers import WINDOW_STEPS, Walkers
 from .base import Classical
 
 _SAMPLES, _SIGHT_M, _ALPHA, _GOAL_SIGMA_M = 64, 10.0, 0.99, 0.1

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...types import TICK_S
 from ..neighbours import nearest
-from ..walkers import Walkers, to_complex, to_xy
+from ...vectors import to_complex, to_xy
+from ..walkers import Walkers
 from .base import Classical, cosine, steer
 
 Energy = Callable[[np.ndarray], np.ndarray]

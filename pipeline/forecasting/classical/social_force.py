@@ -6,7 +6,8 @@ import numpy as np
 
 from ...types import TICK_S
 from ..neighbours import nearest
-from ..walkers import Walkers, to_complex
+from ...vectors import to_complex
+from ..walkers import Walkers
 from .base import Classical, cosine, steer
 from .lta import Energy, collision_energy, purpose_energy
 

@@ -1,8 +1,11 @@
 """Densities and highest-density regions of mixtures of two-dimensional Gaussians."""
 
+from functools import cache
+
 import numpy as np
 
 
+@cache
 def normal_points(count: int) -> tuple[np.ndarray, np.ndarray]:
     """Fixed, evenly spread stand-ins for random draws: quantiles [count] that pick a mode, and unit normals [count, 2]."""
     index = np.arange(count)
@@ -40,13 +43,17 @@ def density_levels(
     truth_m: np.ndarray, weights: np.ndarray, mean_m: np.ndarray, cov_m2: np.ndarray, count: int = 64, dtype: type = np.float64
 ) -> np.ndarray:
     """The probability [N] of the smallest highest-density region that holds each true position [N, 2]."""
+    points_m = np.concatenate([truth_m[:, None], typical_points(weights, mean_m, cov_m2, count)], 1, dtype=dtype)
+    log_density = np.log(density(points_m, weights, mean_m, cov_m2, dtype))
+    # A ramp in place of a step, so that rounding cannot flip a point from one side to the other.
+    return np.asarray(np.clip(0.5 + 4 * (log_density[:, 1:] - log_density[:, :1]), 0, 1).mean(1))
+
+
+def typical_points(weights: np.ndarray, mean_m: np.ndarray, cov_m2: np.ndarray, count: int) -> np.ndarray:
+    """[N, count, 2], spread as each mixture is."""
     quantiles, unit = normal_points(count)
     sigma_x = np.sqrt(cov_m2[..., 0, 0])
     shear = cov_m2[..., 0, 1] / sigma_x
     modes = np.stack([mean_m[..., 0], mean_m[..., 1], sigma_x, shear, np.sqrt(cov_m2[..., 1, 1] - shear**2)]).reshape(5, -1)
     x, y, sigma_x, shear, rest = modes.take(modes_at(weights, quantiles) + weights.shape[1] * np.arange(len(weights))[:, None], 1)
-    points_m = np.empty((len(weights), count + 1, 2), dtype)
-    points_m[:, 0], points_m[:, 1:, 0], points_m[:, 1:, 1] = truth_m, x + sigma_x * unit[:, 0], y + shear * unit[:, 0] + rest * unit[:, 1]
-    log_density = np.log(density(points_m, weights, mean_m, cov_m2, dtype))
-    # A ramp in place of a step, so that rounding cannot flip a point from one side to the other.
-    return np.asarray(np.clip(0.5 + 4 * (log_density[:, 1:] - log_density[:, :1]), 0, 1).mean(1))
+    return np.stack([x + sigma_x * unit[:, 0], y + shear * unit[:, 0] + rest * unit[:, 1]], 2)

@@ -1,0 +1,1 @@
+"""Zones, lines and early warnings."""

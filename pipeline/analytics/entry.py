@@ -1,0 +1,34 @@
+"""The chance that each person enters a zone, from their forecast distribution."""
+
+import numpy as np
+
+from ..mixture import modes_at, normal_points
+from ..types import LEADS, TICK_S, Forecasts
+from .polygon import Polygon
+
+_PATHS, _POINTS_PER_TICK = 64, 2
+_STEPS = np.arange(1, LEADS * _POINTS_PER_TICK + 1) / _POINTS_PER_TICK
+_BETWEEN_LEADS = np.maximum(1 - np.abs(_STEPS - np.arange(1, LEADS + 1)[:, None]), 0)
+
+
+class Futures:
+    """A fixed, even spread of whole paths for each person, shared by all zones."""
+
+    def __init__(self, forecasts: Forecasts) -> None:
+        quantiles, unit = normal_points(_PATHS)
+        here_m = forecasts.xy_m[:, None, None]
+        offsets_m = forecasts.paths(modes_at(forecasts.weights, quantiles), unit) - here_m
+        self._x_m, self._y_m = (offsets_m[..., axis] @ _BETWEEN_LEADS + here_m[..., axis] for axis in (0, 1))
+        self._low_m = np.stack([self._x_m.min((1, 2)), self._y_m.min((1, 2))], 1)
+        self._high_m = np.stack([self._x_m.max((1, 2)), self._y_m.max((1, 2))], 1)
+
+    def entry(self, zone: Polygon) -> tuple[np.ndarray, np.ndarray]:
+        """The probability [N] of being inside at some time within the horizon, and the expected time [N] if so."""
+        probability, expected_s = np.zeros(len(self._x_m)), np.full(len(self._x_m), np.nan)
+        near = np.flatnonzero(((self._low_m < zone.high_m) & (self._high_m > zone.low_m)).all(1))
+        if len(near):
+            inside = zone.holds(self._x_m[near], self._y_m[near])
+            enters = inside.any(2)
+            probability[near] = enters.mean(1)
+            expected_s[near] = TICK_S * (_STEPS[inside.argmax(2)] * enters).sum(1) / np.maximum(enters.sum(1), 1)
+        return probability, expected_s

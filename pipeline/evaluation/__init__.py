@@ -1,0 +1,1 @@
+"""Scoring forecasts and tracks. A run never imports this."""

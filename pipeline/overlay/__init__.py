@@ -1,0 +1,1 @@
+"""Draws tracks and forecast distributions on a frame."""

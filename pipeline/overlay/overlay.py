@@ -1,0 +1,115 @@
+"""Puts the layers together."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from ..config import OverlaySettings
+from ..plane import GroundPlane
+from ..types import TICK_S, Forecasts, Result, Tracks
+from . import panels, pen
+from .blur import hide_people
+from .plumes import LAYERS, Plumes
+
+_TRAIL_POINTS, _TRAIL_INTERVAL_S = 12, 0.2
+_CROWD = 16  # past this many people, the faint outer regions would hide the floor
+
+
+class Overlay:
+    """Give it results in order: trails and the flow between ticks depend on the frames before."""
+
+    def __init__(self, settings: OverlaySettings) -> None:
+        self.settings = settings
+        self._plumes = Plumes()
+        self._map: panels.Map | None = None
+        self._trails: dict[int, deque[list[float]]] = {}
+        self._trail_s = -np.inf
+        self.shapes_m = self._plumes.update(Forecasts(), 1)  # what was last drawn: ids, plumes and paths
+
+    def draw(self, result: Result) -> np.ndarray:
+        settings, image, ground = self.settings, result.frame.image.copy(), result.ground
+        text_px = max(11, round(min(image.shape[:2]) / 56))
+        if settings.blur:
+            hide_people(image, result)
+        if not result.frame.signal:
+            return _with_banner(image // 4, "No signal", 2 * text_px, len(image) // 2 - text_px)
+        leads = round(settings.horizon_s / TICK_S)
+        ids, plumes_m, paths_m = self.shapes_m = self._plumes.update(result.forecasts, leads)
+        colours = [pen.colour_of(person) for person in ids.tolist()]
+        width_px = max(1, round(text_px / 13))
+        if ground and settings.regions and len(ids):
+            _draw_plumes(image, ground.to_pixels(plumes_m), colours)
+        if ground and settings.paths:
+            for path, colour in zip(pen.fixed_point(ground.to_pixels(paths_m)), colours, strict=True):
+                pen.stroke(image, [path], colour, width_px)
+                for end in path[-1:].tolist():
+                    cv2.circle(image, end, 18 * width_px, colour, -1, cv2.LINE_AA, pen.SUBPIXEL_BITS)
+        self._draw_people(image, result, text_px, width_px)
+        if ground and settings.zones:
+            _draw_places(image, result, ground, text_px, width_px)
+        if settings.legend:
+            note = "" if result.camera_moves else panels.GROUND_NOTES[ground.kind if ground else None]
+            pen.paste(image, panels.legend(text_px, leads * TICK_S, note), text_px // 2, len(image) - 2.4 * text_px, 0.88)
+        if ground and settings.map:
+            side_px = min(image.shape[:2]) * 3 // 10
+            self._map = self._map or panels.Map(ground, result.frame.size_px, side_px)
+            pen.paste(image, self._map.draw(result, colours, plumes_m), image.shape[1] - side_px - text_px // 2, text_px // 2, 0.92)
+        return _with_banner(image, "The camera is moving: fix it in place for forecasts", text_px, text_px) if result.camera_moves else image
+
+    def _draw_people(self, image: np.ndarray, result: Result, text_px: int, width_px: int) -> None:
+        tracks, settings = result.tracks, self.settings
+        ids, feet_px = tracks.ids.tolist(), tracks.foot_px.tolist()
+        if abs(result.frame.time_s - self._trail_s) >= _TRAIL_INTERVAL_S:
+            self._trail_s = result.frame.time_s
+            self._trails = {person: self._trails.get(person) or deque([foot] * _TRAIL_POINTS, _TRAIL_POINTS) for person, foot in zip(ids, feet_px, strict=True)}
+            for person, foot in zip(ids, feet_px, strict=True):
+                self._trails[person].append(foot)
+        if settings.trails and ids:
+            trails_px = np.array([[*self._trails.get(person, [foot] * _TRAIL_POINTS), foot] for person, foot in zip(ids, feet_px, strict=True)])
+            pen.stroke(image, pen.fixed_point(trails_px), (235, 235, 235), width_px)
+        for person, (left, top, right, bottom) in zip(ids, _whole_pixels(tracks), strict=True):
+            colour = pen.colour_of(person)
+            if settings.boxes:
+                cv2.rectangle(image, (left, top), (right, bottom), colour, width_px)
+            if settings.ids:
+                label = pen.tag(str(person), text_px - 1, colour)
+                pen.paste(image, label, left, top - len(label))
+
+
+def _whole_pixels(tracks: Tracks) -> list[list[int]]:
+    return list(tracks.xyxy_px.clip(-1e5, 1e5).round().astype(int).tolist())
+
+
+def _draw_plumes(image: np.ndarray, plumes_px: np.ndarray, colours: list[pen.Colour]) -> None:
+    outlines = pen.fixed_point(plumes_px.reshape(-1, *plumes_px.shape[2:]))
+    fade = float(np.clip(2 - len(colours) / _CROWD, 0, 1))
+    for layer, opacity in enumerate(panels.LAYER_OPACITIES):
+        if opacity := opacity * (0.75 + 0.25 * fade if layer else fade):
+            pen.wash(image, outlines[layer::LAYERS], colours, opacity)
+
+
+def _draw_places(image: np.ndarray, result: Result, ground: GroundPlane, text_px: int, width_px: int) -> None:
+    boxes_px = dict(zip(result.tracks.ids.tolist(), _whole_pixels(result.tracks), strict=True))
+    for place in result.places:
+        colour, corners_m = pen.RED if place.warnings else pen.TEAL, place.points_m
+        if ground.lens:  # straight edges bend
+            corners_m = np.linspace(corners_m, np.roll(corners_m, -1, 0), 8, endpoint=False, axis=1).reshape(-1, 2)
+        (outline,) = pen.fixed_point(ground.to_pixels(corners_m[None]))
+        if not len(outline):
+            continue
+        if place.warnings:
+            pen.wash(image, [outline], [colour], 0.22)
+        pen.stroke(image, [outline], colour, width_px, closed=len(outline) > 2)
+        left, top = (outline[outline[:, 1].argmax()] >> pen.SUBPIXEL_BITS).tolist()
+        pen.paste(image, pen.tag(f"{place.name}  {place.people}", text_px, pen.INK, colour), left, top + 2)
+        for warning in place.warnings:
+            if box := boxes_px.get(warning.id):
+                text = f"{place.name} in {warning.expected_s:.0f} s, {round(warning.probability or 0, 1):.0%}"
+                pen.paste(image, pen.tag(text, text_px, pen.RED, pen.WHITE), box[0], box[1] - 2.8 * text_px)
+
+
+def _with_banner(image: np.ndarray, text: str, size_px: int, top_px: int) -> np.ndarray:
+    banner = pen.tag(text, size_px, pen.AMBER)
+    pen.paste(image, banner, (image.shape[1] - banner.shape[1]) / 2, top_px)
+    return image

@@ -1,0 +1,152 @@
+"""The public pipeline: a frame in, tracks and forecasts out."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from .. import boxes
+from ..analytics.watch import Watch
+from ..assets import asset
+from ..config import Settings
+from ..detection.base import Detector, PluggedDetector
+from ..errors import InputError
+from ..forecasting.registry import load_forecaster
+from ..forecasting.stream import Forecaster
+from ..ground.calibration import load_calibration
+from ..overlay.overlay import Overlay
+from ..plane import GroundPlane
+from ..tracking.tracker import Tracker
+from ..types import Detections, Frame, Look, Result
+from ..video.source import Source
+from .follower import Follower, estimate_ground
+from .timing import Stopwatch
+
+_SURVEY_FRAMES = 15
+_GROUND_STRETCHES, _GROUND_STRETCH_S, _ENOUGH_SIGHTINGS = 12, 2.5, 1500
+
+
+class Pipeline:
+    """Any stage that is not passed is built from the settings. A detector may be a function from a frame to detections."""
+
+    def __init__(
+        self, settings: Settings | None = None, *, detector: Detector | Callable[[Frame], Detections] | None = None,
+        tracker: Tracker | None = None, forecaster: Forecaster | None = None, ground: GroundPlane | None = None,
+    ) -> None:  # fmt: skip
+        self.settings = settings = settings or Settings()
+        self._given_ground = ground or (load_calibration(settings.ground.calibration) if settings.ground.calibration else None)
+        self.forecaster = forecaster or load_forecaster(settings.forecaster.model, settings.device, settings.forecaster.adapt)
+        self.detector = PluggedDetector(detector) if callable(detector) else detector or load_detector(settings.detector.model, settings.device)
+        self.tracker = tracker or Tracker(settings.tracker.memory_s)
+        self._ignored = [np.array(polygon, np.float32) for polygon in settings.detector.ignore_px]
+        self._surveyed_ground: GroundPlane | None = None
+        self.reset()
+
+    @classmethod
+    def from_config(cls, file: str | PathLike[str] | None = None, **stages: Any) -> "Pipeline":
+        return cls(Settings.load(file), **stages)
+
+    def reset(self) -> None:
+        """Start again from time 0, keeping what the survey found."""
+        self.detector.reset()
+        self.overlay, self.stopwatch = Overlay(self.settings.overlay), Stopwatch()
+        self.follower: Follower | None = None
+        self._size_px, self._time_s, self._looked_s = (0, 0), -math.inf, -math.inf
+
+    @property
+    def ground(self) -> GroundPlane | None:
+        """As it lies in the first frame."""
+        return self.follower.ground if self.follower else self._given_ground or self._surveyed_ground
+
+    def survey(self, source: Source) -> None:
+        """Learn the empty scene, the size of people and, with no calibration, the ground. A live source is left to `step`."""
+        self._surveyed_ground = None
+        self.check(source)
+        self.detector.survey(frame for _, frame in source.sample(_SURVEY_FRAMES))
+        if not self._given_ground and not source.is_live:
+
+            def stretches() -> Iterator[tuple[int, float, Detections]]:
+                sightings = 0
+                for number, frame in source.sample(_GROUND_STRETCHES, _GROUND_STRETCH_S):
+                    if sightings > _ENOUGH_SIGHTINGS:
+                        return
+                    (look,) = self._detect([frame])
+                    sightings += len(look.detections)
+                    yield number, frame.time_s, look.detections
+
+            self._surveyed_ground = estimate_ground(stretches(), source.size_px)
+        self.reset()
+
+    def check(self, source: Source) -> None:
+        """Refuse a source that the calibration or the zones do not fit, before anything is written."""
+        if self._given_ground:
+            Watch(self._given_ground.for_frame(source.size_px)).set_shapes(self.settings.zones, self.settings.lines)
+
+    def step(self, frame: Frame) -> Result:
+        return self.steps([frame])[0]
+
+    def steps(self, frames: Sequence[Frame]) -> list[Result]:
+        """`step` for consecutive frames, whose detection a GPU can do in one batch."""
+        return [self.follow(frame, look) for frame, look in zip(frames, self.look_at(frames), strict=True)]
+
+    def look_at(self, frames: Sequence[Frame]) -> list[Look | None]:
+        """The first half of `steps`. It may run ahead of `follow`, in another thread."""
+        # Blurring cannot wait for the next look: someone might walk in unhidden.
+        interval_s = 0 if self.settings.overlay.blur else 1 / self.settings.detector.max_rate_hz
+        due = []
+        for frame in frames:
+            self._check(frame)
+            due.append(frame.signal and frame.time_s - self._looked_s >= interval_s)
+            self._looked_s = frame.time_s if due[-1] else self._looked_s
+        with self.stopwatch("detect"):
+            looks = iter(self._detect([frame for frame, wanted in zip(frames, due, strict=True) if wanted]))
+        return [next(looks) if wanted else None for wanted in due]
+
+    def follow(self, frame: Frame, look: Look | None) -> Result:
+        if not self.follower:
+            ground = self.ground and self.ground.for_frame(frame.size_px)
+            self.follower = Follower(self.settings, self.tracker, self.forecaster, ground, frame.size_px, self.stopwatch)
+        self.follower.settings = self.settings
+        return self.follower.follow(frame, look)
+
+    def draw(self, result: Result) -> np.ndarray:
+        """A new BGR image. The frame is left as it was."""
+        self.overlay.settings = self.settings.overlay
+        with self.stopwatch("draw"):
+            return self.overlay.draw(result)
+
+    def toggle_layer(self, name: str) -> None:
+        self.settings = self.settings.changed({"overlay": {name: not getattr(self.settings.overlay, name)}})
+
+    def _check(self, frame: Frame) -> None:
+        if frame.image.dtype != np.uint8 or frame.image.shape[2:] != (3,):
+            raise InputError(f"The frame is {frame.image.dtype} of shape {frame.image.shape}; pass BGR bytes as [height, width, 3].")
+        if not self._time_s <= frame.time_s < math.inf or (self._time_s > -math.inf and frame.size_px != self._size_px):
+            raise InputError("This frame is earlier than the last, or of another size; use a new Pipeline for each recording.")
+        self._time_s, self._size_px = frame.time_s, frame.size_px
+
+    def _detect(self, frames: Sequence[Frame]) -> list[Look]:
+        looks = self.detector.detect(frames) if frames else []
+        if not self._ignored:
+            return looks
+
+        def wanted(found: Detections) -> Detections:
+            centres_px = boxes.centres(found.xyxy_px).tolist()
+            return found.take(np.array([all(cv2.pointPolygonTest(area, at, False) < 0 for area in self._ignored) for at in centres_px], bool))
+
+        return [replace(look, detections=wanted(look.detections)) for look in looks]
+
+
+def load_detector(model: str, device: str = "cpu") -> Detector:
+    if model.lower() == "topview" or model.endswith(".safetensors"):
+        from ..detection.topview import TopViewDetector
+
+        return TopViewDetector(asset("weights/topview.safetensors") if model.lower() == "topview" else Path(model), device)
+    from ..detection.yolo import YoloDetector
+
+    return YoloDetector(model, device)

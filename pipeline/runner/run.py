@@ -1,0 +1,144 @@
+"""A whole run: decoding, computing and writing overlap, and the summary stays truthful however it ends."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from ..errors import OutputError
+from ..ground.calibration import calibration_text
+from ..overlay.blur import pixelated
+from ..sinks.base import Sink
+from ..sinks.folder import RunFolder
+from ..sinks.tables import TableSink
+from ..sinks.video import VideoSink
+from ..types import NO_IMAGE, Frame, Result
+from ..video.source import Source
+from .pipeline import Pipeline
+from .summary import Tally, followed_summary
+from .threads import ahead
+
+_GPU_BATCH = 8
+_SUMMARY_INTERVAL_S = 5.0
+_WARM_UP_FRAMES = 10
+
+
+class Run:
+    """`paced` plays a recording no faster than real time. `notes` go into the summary as they are."""
+
+    def __init__(self, pipeline: Pipeline, source: Source, folder: RunFolder | None, paced: bool = False, notes: dict[str, Any] | None = None) -> None:
+        self.pipeline, self.source, self.folder, self._paced, self._notes = pipeline, source, folder, paced, notes or {}
+        self.tally, self.stopped = Tally(), threading.Event()
+        self._warm_s: float | None = None
+
+    def stop(self) -> None:
+        """From any thread. What was read so far is finished and written."""
+        self.stopped.set()
+        self.source.close()
+
+    def execute(self, viewers: Sequence[Sink] = ()) -> dict[str, Any]:
+        """Returns the summary."""
+        self.pipeline.survey(self.source)
+        # The stages already fill the cores, and OpenCV's own threads would only fight them.
+        cv2.setNumThreads(1)
+        self.tally = Tally()
+        if self.folder:
+            self.folder.begin(self.summary())
+        try:
+            with ExitStack() as stack:
+                sinks = [stack.enter_context(sink) for sink in self._recorders()] + list(viewers)
+                self._deliver(self._results(stack), sinks)
+            self._save_scene()
+        except BaseException:
+            if self.folder:
+                with suppress(OutputError):
+                    self.folder.summarise(self.summary())
+            raise
+        summary = self.summary(complete=not self.source.cut_short and (self.source.is_live or not self.stopped.is_set()))
+        if self.folder:
+            self.folder.summarise(summary)
+        return summary
+
+    def summary(self, complete: bool = False) -> dict[str, Any]:
+        pipeline, source, tally = self.pipeline, self.source, self.tally
+        steady_fps = self._warm_s and round((tally.frames - _WARM_UP_FRAMES) / (time.perf_counter() - self._warm_s), 1)
+        return (
+            tally.summary(complete, pipeline.settings, pipeline.stopwatch, source.name)
+            | ({"fps": steady_fps} if steady_fps else {})
+            | {"dropped_frames": source.dropped_frames, "live": source.is_live, "source_fps": round(source.fps, 4), "size_px": source.size_px}
+            | {"source_path": str(Path(source.name).resolve()) if Path(source.name).exists() else None}
+            | {"problem": source.cut_short, "people": pipeline.tracker.people if pipeline.follower else 0}
+            | followed_summary(pipeline.follower)
+            | self._notes
+        )
+
+    def _recorders(self) -> Iterator[Sink]:
+        settings, folder = self.pipeline.settings, self.folder
+        if folder:
+            yield TableSink(folder, settings.output.mixtures)
+            if settings.output.video:
+                if settings.output.sound and not settings.overlay.blur:
+                    self.source.keep_sound()
+                yield VideoSink(
+                    lambda number: folder.claim("annotated.mp4" if number == 1 else f"annotated-{number:05}.mp4"),
+                    self.source.fps, settings.output, self.source.is_live, self.source.sound,
+                )  # fmt: skip
+
+    def _results(self, stack: ExitStack) -> Iterator[Result]:
+        pipeline, live = self.pipeline, self.source.is_live
+        frames: Iterable[Frame] = self.source if live else stack.enter_context(ahead(self._decoded(), 4, "decode"))
+        size = 1 if live or self._paced or pipeline.settings.device == "cpu" else _GPU_BATCH
+
+        def computed() -> Iterator[Result]:
+            remaining = iter(frames)
+            while batch := list(islice(remaining, size)):
+                yield from pipeline.steps(batch)
+
+        results = stack.enter_context(ahead(computed(), 1 if live else 4, "compute"))
+        stack.callback(self.source.close)
+        return results
+
+    def _decoded(self) -> Iterator[Frame]:
+        frames = iter(self.source)
+        while True:
+            with self.pipeline.stopwatch("decode"):
+                frame = next(frames, None)
+            if frame is None:
+                return
+            yield frame
+
+    def _deliver(self, results: Iterable[Result], sinks: Sequence[Sink]) -> None:
+        drawing, summarised_s, zero_s = any(sink.wants_image for sink in sinks), time.monotonic(), time.monotonic()
+        for result in results:
+            image = self.pipeline.draw(result) if drawing else NO_IMAGE
+            if self._paced:
+                # After a pause or a slow patch, play on from here instead of racing to catch up.
+                zero_s = max(zero_s, time.monotonic() - result.frame.time_s - 0.2)
+                self.stopped.wait(zero_s + result.frame.time_s - time.monotonic())
+            self.tally.count(result)
+            for sink in sinks:
+                with self.pipeline.stopwatch(sink.stage):
+                    sink.write(result, image)
+            if self.tally.frames == _WARM_UP_FRAMES:
+                self._warm_s = time.perf_counter()
+            if self.folder and (time.monotonic() - summarised_s > _SUMMARY_INTERVAL_S or self.tally.frames == 1):
+                summarised_s = time.monotonic()
+                self._save_scene(only_missing=True)
+                self.folder.summarise(self.summary())
+
+    def _save_scene(self, only_missing: bool = False) -> None:
+        folder, ground = self.folder, self.pipeline.ground
+        if folder and ground and "calibration.toml" not in folder.files:
+            folder.save("calibration.toml", calibration_text(ground).encode())
+        # A file's scene is the surveyed one, which the calibration refers to. A live one is at its best last.
+        if folder and ("scene.jpg" not in folder.files or (self.source.is_live and not only_missing)):
+            if (scene := self.pipeline.detector.empty_scene()) is not None:
+                scene = cv2.resize(scene, self.source.size_px)
+                # Someone who never moved is part of the scene.
+                scene = pixelated(scene, len(scene) / 60) if self.pipeline.settings.overlay.blur else scene
+                folder.save("scene.jpg", cv2.imencode(".jpg", scene)[1].tobytes())

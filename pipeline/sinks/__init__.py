@@ -1,0 +1,1 @@
+"""Where results go: video, tables, a window and a web page."""
