@@ -58,6 +58,7 @@ class OverlaySettings(Document):
     legend: bool = True
     map: bool = False
     horizon_s: float = Field(4.8, ge=0.4, le=4.8)
+    probability: float = Field(0.5, ge=0.1, le=0.95)
     blur: bool = False
 
 

@@ -75,4 +75,8 @@ def _decode(quarters: np.ndarray) -> Detections:
     weights = (scores**3 / (scores**3).sum(1, keepdims=True))[:, None]
     cell_px = (weights @ np.stack([column, row], 2) + 0.5)[:, 0] * STRIDE_PX
     xyxy_px, foot_px, stature_px = decode_geometry(cell_px, (weights @ near[..., 1:])[:, 0])
+    # From a shallow angle the ground point is the bottom of the box, as it is for other detectors and in calibrations made
+    # from boxes. The network's own point takes over as the view steepens and the two part.
+    gap_px = xyxy_px[:, 3] - foot_px[:, 1]
+    foot_px[:, 1] += gap_px * np.interp(gap_px / (xyxy_px[:, 3] - xyxy_px[:, 1]), (0.05, 0.12), (1, 0))
     return Detections(xyxy_px, np.interp(scores[:, len(_AROUND) // 2], _RAW_SCORES, _SCORES), foot_px, stature_px)

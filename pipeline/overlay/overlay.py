@@ -13,7 +13,6 @@ from .blur import hide_people
 from .plumes import LAYERS, Plumes
 
 _TRAIL_POINTS, _TRAIL_INTERVAL_S = 12, 0.2
-_CROWD = 16  # past this many people, the faint outer regions would hide the floor
 
 
 class Overlay:
@@ -25,7 +24,7 @@ class Overlay:
         self._map: panels.Map | None = None
         self._trails: dict[int, deque[list[float]]] = {}
         self._trail_s = -np.inf
-        self.shapes_m = self._plumes.update(Forecasts(), 1)  # what was last drawn: ids, plumes and paths
+        self.shapes_m = self._plumes.update(Forecasts(), 1, 0.5)  # what was last drawn: ids, plumes and paths
 
     def draw(self, result: Result) -> np.ndarray:
         settings, image, ground = self.settings, result.frame.image.copy(), result.ground
@@ -35,22 +34,22 @@ class Overlay:
         if not result.frame.signal:
             return _with_banner(image // 4, "No signal", 2 * text_px, len(image) // 2 - text_px)
         leads = round(settings.horizon_s / TICK_S)
-        ids, plumes_m, paths_m = self.shapes_m = self._plumes.update(result.forecasts, leads)
+        ids, plumes_m, paths_m = self.shapes_m = self._plumes.update(result.forecasts, leads, settings.probability)
         colours = [pen.colour_of(person) for person in ids.tolist()]
-        width_px = max(1, round(text_px / 13))
+        width_px = max(1, round(text_px / 8.5))
         if ground and settings.regions and len(ids):
             _draw_plumes(image, ground.to_pixels(plumes_m), colours)
         if ground and settings.paths:
             for path, colour in zip(pen.fixed_point(ground.to_pixels(paths_m)), colours, strict=True):
                 pen.stroke(image, [path], colour, width_px)
                 for end in path[-1:].tolist():
-                    cv2.circle(image, end, 18 * width_px, colour, -1, cv2.LINE_AA, pen.SUBPIXEL_BITS)
+                    cv2.circle(image, end, (2 + width_px) << pen.SUBPIXEL_BITS, colour, -1, cv2.LINE_AA, pen.SUBPIXEL_BITS)
         self._draw_people(image, result, text_px, width_px)
         if ground and settings.zones:
             _draw_places(image, result, ground, text_px, width_px)
         if settings.legend:
             note = "" if result.camera_moves else panels.GROUND_NOTES[ground.kind if ground else None]
-            pen.paste(image, panels.legend(text_px, leads * TICK_S, note), text_px // 2, len(image) - 2.4 * text_px, 0.88)
+            pen.paste(image, panels.legend(text_px, leads, settings.probability, note), text_px // 2, len(image) - 2.4 * text_px, 0.88)
         if ground and settings.map:
             side_px = min(image.shape[:2]) * 3 // 10
             self._map = self._map or panels.Map(ground, result.frame.size_px, side_px)
@@ -67,7 +66,8 @@ class Overlay:
                 self._trails[person].append(foot)
         if settings.trails and ids:
             trails_px = np.array([[*self._trails.get(person, [foot] * _TRAIL_POINTS), foot] for person, foot in zip(ids, feet_px, strict=True)])
-            pen.stroke(image, pen.fixed_point(trails_px), (235, 235, 235), width_px)
+            for person, trail in zip(ids, pen.fixed_point(trails_px), strict=True):
+                pen.stroke(image, [trail], pen.colour_of(person, brightness=0.7))
         for person, (left, top, right, bottom) in zip(ids, _whole_pixels(tracks), strict=True):
             colour = pen.colour_of(person)
             if settings.boxes:
@@ -83,10 +83,9 @@ def _whole_pixels(tracks: Tracks) -> list[list[int]]:
 
 def _draw_plumes(image: np.ndarray, plumes_px: np.ndarray, colours: list[pen.Colour]) -> None:
     outlines = pen.fixed_point(plumes_px.reshape(-1, *plumes_px.shape[2:]))
-    fade = float(np.clip(2 - len(colours) / _CROWD, 0, 1))
     for layer, opacity in enumerate(panels.LAYER_OPACITIES):
-        if opacity := opacity * (0.75 + 0.25 * fade if layer else fade):
-            pen.wash(image, outlines[layer::LAYERS], colours, opacity)
+        # In a crowd the widest regions would hide the floor, so they fade.
+        pen.wash(image, outlines[layer::LAYERS], colours, opacity * float(np.interp(len(colours), (10, 40), (1, 0.55 + 0.2 * layer))))
 
 
 def _draw_places(image: np.ndarray, result: Result, ground: GroundPlane, text_px: int, width_px: int) -> None:

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from ..plane import GroundPlane
-from ..types import Result
+from ..types import TICK_S, Result
 from . import pen
+from .plumes import LAYERS, layer_leads
 
-LAYER_OPACITIES = (0.16, 0.22, 0.22, 0.25)
+LAYER_OPACITIES = (0.22, 0.22, 0.28)
 GROUND_NOTES = {
     "measured": "", "estimated": "metres estimated", "image": "image plane, not to scale", None: "learning the ground plane",
 }  # fmt: skip
@@ -18,11 +19,12 @@ _SAMPLE, _MUTED, _FLOOR, _GRID = (255, 190, 70), (175, 170, 165), (52, 46, 42), 
 
 
 @lru_cache(maxsize=16)
-def legend(size_px: int, horizon_s: float, note: str) -> np.ndarray:
+def legend(size_px: int, leads: int, probability: float, note: str) -> np.ndarray:
     image = np.full((round(1.9 * size_px), 50 * size_px, 3), pen.INK, np.uint8)
     baseline, at = round(1.3 * size_px), size_px // 2
     shades = 1 - np.cumprod(1 - np.array(LAYER_OPACITIES))
-    entries = [("50% within", None), *((f"{horizon_s * third / 3:.1f} s", shades[4 - third]) for third in (1, 2, 3)), ("90%", shades[0])]
+    entries = [(f"{probability:.0%} regions at", None), *((f"{TICK_S * lead:.1f} s", shade) for lead, shade in zip(layer_leads(leads), shades, strict=True))]
+    entries[1:] = entries[:0:-1]
     for text, shade in entries:
         if shade:
             colour = [ink + min(1, 1.4 * shade) * (full - ink) for ink, full in zip(pen.INK, _SAMPLE, strict=True)]
@@ -75,7 +77,7 @@ class Map:
         image = self._blank.copy()
         for place in result.places:
             pen.stroke(image, self._drawn(place.points_m[None]), pen.RED if place.warnings else pen.TEAL, closed=True)
-        for layer in (1, 2, 3):
+        for layer in range(LAYERS):
             pen.wash(image, self._drawn(plumes_m[:, layer]), colours, 0.3)
         for person, (point,) in zip(result.forecasts.ids.tolist(), self._view.to_pixels(result.forecasts.xy_m[:, None]).clip(-99, 9999), strict=True):
             cv2.circle(image, point.astype(int).tolist(), max(2, len(image) // 70), pen.colour_of(person), -1, cv2.LINE_AA)

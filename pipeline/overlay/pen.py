@@ -15,9 +15,9 @@ _FAR_PX = 20_000
 
 
 @lru_cache(maxsize=4096)
-def colour_of(person: int) -> Colour:
+def colour_of(person: int, brightness: float = 0.95) -> Colour:
     """Steps of the golden angle keep consecutive ids far apart in hue."""
-    red, green, blue = colorsys.hsv_to_rgb(person * 0.618034 % 1, 0.8, 1.0)
+    red, green, blue = colorsys.hsv_to_rgb(person * 0.618034 % 1, 0.85, brightness)
     return round(255 * blue), round(255 * green), round(255 * red)
 
 

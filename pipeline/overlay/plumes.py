@@ -12,37 +12,41 @@ from ..types import LEADS, Forecasts
 from ..vectors import to_complex, to_xy
 
 BEARINGS = 48
-LAYERS = 4  # 90% to the horizon; then 50% to the horizon, to two thirds of it and to one third
+LAYERS = 3  # out to the horizon, to two thirds of it and to one third
 _RANGES = np.linspace(0, 1, 12)
 _HALF_TANGENTS = np.tan(np.pi * ((np.arange(BEARINGS) + 0.5) / BEARINGS - 0.5))
 _TYPICAL_POINTS = 60
 _FLOW_S = 0.2
 
 
-def plume_offsets(forecasts: Forecasts, horizon_leads: int) -> np.ndarray:
+def layer_leads(horizon_leads: int) -> list[int]:
+    return [max(1, round(horizon_leads * (LAYERS - layer) / LAYERS)) for layer in range(LAYERS)]
+
+
+def plume_offsets(forecasts: Forecasts, horizon_leads: int, probability: float) -> np.ndarray:
     """Complex offsets [N, LAYERS, BEARINGS] from each person."""
-    leads = np.maximum(np.round(horizon_leads * np.array([3, 2, 1]) / 3).astype(int), 1) - 1
+    leads = np.array(layer_leads(horizon_leads)) - 1
     count, modes = forecasts.weights.shape
     weights = np.repeat(forecasts.weights, len(leads), 0)
     mean_m = (forecasts.mean_m[:, :, leads] - forecasts.xy_m[:, None, None]).swapaxes(1, 2).reshape(-1, modes, 2)
     cov_m2 = forecasts.cov_m2[:, :, leads].swapaxes(1, 2).reshape(-1, modes, 2, 2)
     typical_m = typical_points(weights, mean_m, cov_m2, _TYPICAL_POINTS)
-    ranked = np.sort(np.log(density(typical_m, weights, mean_m, cov_m2, np.float32)), 1)
-    edge_90, edge_50 = (ranked[:, at].reshape(count, -1, 1, 1) for at in (_TYPICAL_POINTS // 10, _TYPICAL_POINTS // 2))
+    typical_density = np.log(density(typical_m, weights, mean_m, cov_m2, np.float32))
+    edge = np.sort(typical_density, 1)[:, round((1 - probability) * _TYPICAL_POINTS)].reshape(count, -1, 1, 1)
 
     # Bearings crowd together ahead of someone whose direction is sure.
     typical = to_complex(typical_m).reshape(count, len(leads), -1)
+    typical = np.where(typical_density.reshape(typical.shape) >= edge[..., 0], typical, 0)
     drift = typical[:, 0].mean(1)
     ahead = np.exp(1j * np.angle(drift))[:, None]
-    fan = np.clip(1.6 * np.abs((typical[:, 0] * ahead.conj()).imag).mean(1) / (np.abs(drift) + 1e-6), 0.05, 1)
+    fan = np.clip(2.2 * np.abs((typical[:, 0] * ahead.conj()).imag).mean(1) / (np.abs(drift) + 1e-6), 0.06, 1)
     bearings = ahead * np.exp(2j * np.arctan(fan[:, None] * _HALF_TANGENTS))
-    reach_m = 1.15 * np.abs(typical).max(2)
+    reach_m = 1.3 * np.abs(typical).max(2)
     grid = (reach_m[:, :, None] * bearings[:, None])[..., None] * _RANGES
     log_density = np.log(density(to_xy(grid.reshape(len(weights), -1)).astype(np.float32), weights, mean_m, cov_m2, np.float32)).reshape(grid.shape)
 
-    likely_m = np.maximum.accumulate((_last_inside(log_density - edge_50) * reach_m[..., None])[:, ::-1], 1)[:, ::-1]
-    possible_m = (_last_inside(log_density - edge_90) * reach_m[..., None]).max(1, keepdims=True)
-    return np.asarray(np.maximum(np.concatenate([possible_m, likely_m], 1), 0.12) * bearings[:, None])
+    likely_m = np.maximum.accumulate((_last_inside(log_density - edge) * reach_m[..., None])[:, ::-1], 1)[:, ::-1]
+    return np.asarray(np.maximum(likely_m, 0.12) * bearings[:, None])
 
 
 def _last_inside(excess: np.ndarray) -> np.ndarray:
@@ -56,15 +60,15 @@ class Plumes:
     """Keeps each person's plume and best path flowing towards the latest tick's."""
 
     def __init__(self) -> None:
-        self._ids, self._key, self._time_s = np.empty(0, np.int64), (-2, 0), 0.0
+        self._ids, self._key, self._time_s = np.empty(0, np.int64), (-2, 0, 0.0), 0.0
         self._wanted = self._shown = np.empty((0, LAYERS * BEARINGS + LEADS), complex)
 
-    def update(self, forecasts: Forecasts, horizon_leads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def update(self, forecasts: Forecasts, horizon_leads: int, probability: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Ids, plumes [N, LAYERS, BEARINGS, 2] and paths [N, leads + 1, 2] in metres, for those whose motion is known."""
-        if (forecasts.tick, horizon_leads) != self._key:
-            known = forecasts.take(forecasts.observed_s > 0.5)
-            before, self._key = find_rows(known.ids, self._ids), (forecasts.tick, horizon_leads)
-            plumes = plume_offsets(known, horizon_leads) if len(known) else np.empty((0, LAYERS, BEARINGS))
+        if (key := (forecasts.tick, horizon_leads, probability)) != self._key:
+            known = forecasts.take(forecasts.observed_s > 1)
+            before, self._key = find_rows(known.ids, self._ids), key
+            plumes = plume_offsets(known, horizon_leads, probability) if len(known) else np.empty((0, LAYERS, BEARINGS))
             self._wanted = np.hstack([plumes.reshape(-1, LAYERS * BEARINGS), to_complex(known.path_m - known.xy_m[:, None])])
             shown = 0.3 * self._wanted
             shown[before >= 0] = self._shown[before[before >= 0]]

@@ -1,0 +1,1 @@
+"""The browser pages: the live view, and calibration by clicking."""
