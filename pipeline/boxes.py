@@ -4,15 +4,15 @@ import numpy as np
 
 
 def centres(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray((xyxy[:, :2] + xyxy[:, 2:]) / 2)
+    return (xyxy[:, :2] + xyxy[:, 2:]) / 2
 
 
 def sizes(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray(xyxy[:, 2:] - xyxy[:, :2])
+    return xyxy[:, 2:] - xyxy[:, :2]
 
 
 def areas(xyxy: np.ndarray) -> np.ndarray:
-    return np.asarray((xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1]))
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 
 
 def extents(xyxy: np.ndarray) -> np.ndarray:
@@ -27,13 +27,13 @@ def around(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
 def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Row by row, with broadcasting."""
     sides = np.maximum(np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2]), 0)
-    return np.asarray(sides[..., 0] * sides[..., 1])
+    return sides[..., 0] * sides[..., 1]
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union, row by row, with broadcasting."""
     shared = shared_areas(first, second)
-    return np.asarray(shared / (areas(first) + areas(second) - shared))
+    return shared / (areas(first) + areas(second) - shared)
 
 
 def points_inside(xyxy: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

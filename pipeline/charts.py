@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 BLUE, GREY = "#1769c2", "#8a939c"
-_STYLE = {"axes.spines.top": False, "axes.spines.right": False, "font.size": 9, "text.parse_math": False}
+_STYLE: dict = {"axes.spines.top": False, "axes.spines.right": False, "font.size": 9, "text.parse_math": False}
 
 
 def figure(rows: int, columns: int, height_in: float, aspect: float = 1.0, shared: bool = False) -> tuple[Figure, list[Axes]]:

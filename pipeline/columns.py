@@ -13,25 +13,25 @@ class Columns:
     """Every field annotated `np.ndarray` has one row for each item. Other fields describe the whole table."""
 
     def __len__(self) -> int:
-        return len(getattr(self, _column_names(type(self))[0]))
+        return len(getattr(self, self._names()[0]))
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in _column_names(type(self))})
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._names()})
 
     def put(self, rows: np.ndarray, other: Self) -> None:
         """Overwrite rows in place. Only for a table that a stage keeps to itself."""
-        for name in _column_names(type(self)):
+        for name in self._names():
             getattr(self, name)[rows] = getattr(other, name)
 
     @classmethod
     def join(cls, tables: Sequence[Self]) -> Self:
-        joined: dict[str, Any] = {name: np.concatenate([getattr(t, name) for t in tables]) for name in _column_names(cls)}
+        joined: dict[str, Any] = {name: np.concatenate([getattr(t, name) for t in tables]) for name in cls._names()}
         return replace(tables[0], **joined)
 
-
-@cache
-def _column_names(table: type) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(table) if field.type is np.ndarray)
+    @classmethod
+    @cache
+    def _names(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls) if field.type is np.ndarray)
 
 
 def find_rows(wanted_ids: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -21,22 +21,22 @@ _PATH_KEYS = (("ground", "calibration"), ("detector", "model"), ("forecaster", "
 
 
 class SourceSettings(Document):
-    fps: float | None = Field(None, ge=limits.FPS_RANGE[0], le=limits.FPS_RANGE[1])
-    start_s: float = Field(0, ge=0, le=1e8)
-    duration_s: float | None = Field(None, gt=0)
-    pixel_aspect: float | None = Field(None, ge=0.2, le=5)
+    fps: float | None = Field(default=None, ge=limits.FPS_RANGE[0], le=limits.FPS_RANGE[1])
+    start_s: float = Field(default=0, ge=0, le=1e8)
+    duration_s: float | None = Field(default=None, gt=0)
+    pixel_aspect: float | None = Field(default=None, ge=0.2, le=5)
     camera_driver: str | None = None
     camera_device: str | None = None
 
 
 class DetectorSettings(Document):
     model: str = "topview"
-    max_rate_hz: float = Field(13, gt=0)
+    max_rate_hz: float = Field(default=13, gt=0)
     ignore_px: list[Annotated[Points, Field(min_length=3)]] = []
 
 
 class TrackerSettings(Document):
-    memory_s: float = Field(3.0, gt=0, le=60)
+    memory_s: float = Field(default=3.0, gt=0, le=60)
 
 
 class GroundSettings(Document):
@@ -57,24 +57,24 @@ class OverlaySettings(Document):
     zones: bool = True
     legend: bool = True
     map: bool = False
-    horizon_s: float = Field(4.8, ge=0.4, le=4.8)
-    probability: float = Field(0.5, ge=0.1, le=0.95)
+    horizon_s: float = Field(default=4.8, ge=0.4, le=4.8)
+    probability: float = Field(default=0.5, ge=0.1, le=0.95)
     blur: bool = False
 
 
 class OutputSettings(Document):
     video: bool = True
     sound: bool = True
-    max_height_px: int | None = Field(None, ge=64)
-    crf: int = Field(25, ge=1, le=51)
+    max_height_px: int | None = Field(default=None, ge=64)
+    crf: int = Field(default=25, ge=1, le=51)
     mixtures: bool = False
-    segment_s: float = Field(900, ge=1)
+    segment_s: float = Field(default=900, ge=1)
 
 
 class ServerSettings(Document):
     host: str = "127.0.0.1"
-    port: int = Field(8750, ge=0, le=65535)
-    token: SecretStr | None = Field(None, exclude=True)
+    port: int = Field(default=8750, ge=0, le=65535)
+    token: SecretStr | None = Field(default=None, exclude=True)
 
 
 class Shape(Document):
@@ -103,7 +103,7 @@ class Line(Shape):
 
 
 class Zone(Shape):
-    warn_probability: float = Field(0.5, gt=0, le=1)
+    warn_probability: float = Field(default=0.5, gt=0, le=1)
     warn: bool = True
 
     @model_validator(mode="after")
@@ -134,8 +134,8 @@ class Settings(Document):
     overlay: OverlaySettings = OverlaySettings()
     output: OutputSettings = OutputSettings()
     server: ServerSettings = ServerSettings()
-    zones: list[Zone] = Field([], max_length=100)
-    lines: list[Line] = Field([], max_length=100)
+    zones: list[Zone] = Field(default=[], max_length=100)
+    lines: list[Line] = Field(default=[], max_length=100)
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

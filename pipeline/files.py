@@ -34,4 +34,6 @@ def writing(path: Path) -> Iterator[None]:
     except OutputError:
         raise
     except OSError as error:
-        raise OutputError(f"{path} cannot be written ({error.strerror or error}); free some space, or choose another place with -o.") from None
+        raise OutputError(
+            f"{path} cannot be written ({error.strerror or error}); free some space, or choose another place with -o."
+        ) from None

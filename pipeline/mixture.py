@@ -18,7 +18,7 @@ def modes_at(weights: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """The mode [N, S] at each quantile of the weights [N, K]."""
     rows = np.arange(len(weights))[:, None]
     found = np.searchsorted((weights.cumsum(1) + 2 * rows).ravel(), quantiles + 2 * rows) - weights.shape[1] * rows
-    return np.asarray(np.minimum(found, weights.shape[1] - 1))
+    return np.minimum(found, weights.shape[1] - 1)
 
 
 def density(points_m: np.ndarray, weights: np.ndarray, mean_m: np.ndarray, cov_m2: np.ndarray, dtype: type = np.float64) -> np.ndarray:
@@ -33,20 +33,20 @@ def density(points_m: np.ndarray, weights: np.ndarray, mean_m: np.ndarray, cov_m
     a, b, c = yy / determinant, -xy / determinant, xx / determinant
     pull_x, pull_y = a * mean_x + b * mean_y, b * mean_x + c * mean_y
     constant = np.log(weights / (2 * np.pi * np.sqrt(determinant)) + 1e-30) - (pull_x * mean_x + pull_y * mean_y) / 2
-    exponents = np.stack([-a / 2, -b, -c / 2, pull_x, pull_y, constant], 2, dtype=dtype) @ np.stack(
+    exponents: np.ndarray = np.stack([-a / 2, -b, -c / 2, pull_x, pull_y, constant], 2, dtype=dtype) @ np.stack(
         [x * x, x * y, y * y, x, y, np.ones_like(x)], 1, dtype=dtype
     )
-    return np.asarray(np.exp(np.maximum(exponents, -60, out=exponents), out=exponents).sum(1))
+    return np.exp(np.maximum(exponents, -60, out=exponents), out=exponents).sum(1)
 
 
 def density_levels(
     truth_m: np.ndarray, weights: np.ndarray, mean_m: np.ndarray, cov_m2: np.ndarray, count: int = 64, dtype: type = np.float64
 ) -> np.ndarray:
     """The probability [N] of the smallest highest-density region that holds each true position [N, 2]."""
-    points_m = np.concatenate([truth_m[:, None], typical_points(weights, mean_m, cov_m2, count)], 1, dtype=dtype)
+    points_m: np.ndarray = np.concatenate([truth_m[:, None], typical_points(weights, mean_m, cov_m2, count)], 1, dtype=dtype)
     log_density = np.log(density(points_m, weights, mean_m, cov_m2, dtype))
     # A ramp in place of a step, so that rounding cannot flip a point from one side to the other.
-    return np.asarray(np.clip(0.5 + 4 * (log_density[:, 1:] - log_density[:, :1]), 0, 1).mean(1))
+    return np.clip(0.5 + 4 * (log_density[:, 1:] - log_density[:, :1]), 0, 1).mean(1)
 
 
 def typical_points(weights: np.ndarray, mean_m: np.ndarray, cov_m2: np.ndarray, count: int) -> np.ndarray:

@@ -32,7 +32,7 @@ class Lens:
             (a, c), (b, d) = (np.moveaxis(self._bend(straight + step * axis) - here, -1, 0) / step for axis in np.eye(2))
             x, y = np.moveaxis(bent - here, -1, 0)
             straight = straight + np.stack([d * x - b * y, a * y - c * x], -1) / (a * d - b * c)[..., None]
-        return np.asarray(straight * self.focal_px + self.centre_px)
+        return straight * self.focal_px + self.centre_px
 
     def distort(self, uv_px: np.ndarray) -> np.ndarray:
         straight = (uv_px - self.centre_px) / self.focal_px
@@ -45,9 +45,9 @@ class Lens:
         r2 = x**2 + y**2 + 1e-24
         if self.model == "fisheye":
             angle = np.arctan(np.sqrt(r2))
-            return np.asarray(straight * angle * np.polyval([k[3], k[2], k[1], k[0], 1], angle**2) / np.sqrt(r2))
+            return straight * angle * np.polyval([k[3], k[2], k[1], k[0], 1], angle**2) / np.sqrt(r2)
         tangential = np.concatenate([2 * k[2] * x * y + k[3] * (r2 + 2 * x**2), k[2] * (r2 + 2 * y**2) + 2 * k[3] * x * y], -1)
-        return np.asarray(straight * np.polyval([k[4], k[1], k[0], 1], r2) + tangential)
+        return straight * np.polyval([k[4], k[1], k[0], 1], r2) + tangential
 
     @cached_property
     def _radii(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +72,7 @@ class GroundPlane:
     def to_metres(self, uv_px: np.ndarray) -> np.ndarray:
         """[..., 2]; NaN near and above the horizon."""
         uv_px = self.lens.undistort(uv_px) if self.lens else uv_px
-        return np.asarray(_project(self.image_to_ground, uv_px, _LEAST_W) + self.origin_m)
+        return _project(self.image_to_ground, uv_px, _LEAST_W) + self.origin_m
 
     def to_pixels(self, xy_m: np.ndarray) -> np.ndarray:
         """[..., 2]; NaN behind the camera."""
@@ -90,7 +90,9 @@ class GroundPlane:
         scale = np.divide(size_px, self.size_px)
         if abs(scale[0] / scale[1] - 1) > _ASPECT_TOLERANCE:
             raise InputError(
-                "The calibration is for {}x{} frames and the source is {}x{}, another shape; calibrate on this source.".format(*self.size_px, *size_px)
+                "The calibration is for {}x{} frames and the source is {}x{}, another shape; calibrate on this source.".format(
+                    *self.size_px, *size_px
+                )
             )
         lens = self.lens and replace(self.lens, focal_px=tuple(scale * self.lens.focal_px), centre_px=tuple(scale * self.lens.centre_px))
         return replace(self, image_to_ground=self.image_to_ground / np.r_[scale, 1], size_px=size_px, lens=lens)

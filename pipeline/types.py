@@ -104,13 +104,13 @@ class Forecasts(Columns):
         norm = np.sqrt(xx + yy + 2 * root)
         a, b, c = (((xx + root) / norm)[pick], (xy / norm)[pick], ((yy + root) / norm)[pick])
         first, second = unit_normals[..., :1], unit_normals[..., 1:]
-        return np.asarray(self.mean_m[pick] + np.stack([a * first + b * second, b * first + c * second], -1))
+        return self.mean_m[pick] + np.stack([a * first + b * second, b * first + c * second], -1)
 
     def spread_m2(self) -> np.ndarray:
         """The mixture's second moment [N, 12, 2, 2] about the best path."""
         offset_m = (self.mean_m - self.path_m[:, None]).transpose(0, 2, 1, 3)
         between = (offset_m * self.weights[:, None, :, None]).swapaxes(2, 3) @ offset_m
-        return np.asarray(between + np.einsum("nk,nklij->nlij", self.weights, self.cov_m2))
+        return between + np.einsum("nk,nklij->nlij", self.weights, self.cov_m2)
 
 
 @dataclass(frozen=True)

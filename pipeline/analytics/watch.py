@@ -27,7 +27,8 @@ class Watch:
         """Shapes that stay as they were keep their counts."""
         ground = self._ground
         self._zones = {
-            repr(zone): self._zones.get(repr(zone)) or ZoneWatch(zone.name, on_ground(zone, ground), zone.warn_probability if zone.warn else None)
+            repr(zone): self._zones.get(repr(zone))
+            or ZoneWatch(zone.name, on_ground(zone, ground), zone.warn_probability if zone.warn else None)
             for zone in zones
         }
         # Pixels run downwards, so a plane that does not flip them is a mirror image of the floor.
@@ -38,7 +39,9 @@ class Watch:
     def update(self, forecasts: Forecasts) -> tuple[Event, ...]:
         ids = forecasts.ids.tolist()
         events = [event for each in self._all() for event in each.update(forecasts.time_s, ids, forecasts.xy_m)]
-        if (warning := [zone for zone in self._zones.values() if zone.warn_probability]) and (known := forecasts.observed_s > _LEAST_OBSERVED_S).any():
+        if (warning := [zone for zone in self._zones.values() if zone.warn_probability]) and (
+            known := forecasts.observed_s > _LEAST_OBSERVED_S
+        ).any():
             futures = Futures(forecasts if known.all() else forecasts.take(known))
             events += [event for zone in warning for event in zone.warn(forecasts.ids[known], *futures.entry(zone.polygon))]
         self.places = tuple(each.place() for each in self._all())

@@ -61,7 +61,9 @@ class ZoneWatch:
 
     def place(self) -> Place:
         standing = tuple(
-            each for each in self._warned.values() if each.probability and self._time_s - each.time_s < _QUIET_S and each.id not in self._inside
+            each
+            for each in self._warned.values()
+            if each.probability and self._time_s - each.time_s < _QUIET_S and each.id not in self._inside
         )
         return Place(self.name, self._corners_m, self._people, self._people / max(self.polygon.area_m2, 1e-9), standing)
 

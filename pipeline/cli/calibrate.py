@@ -71,11 +71,15 @@ def calibrate(
         save(fit_table(points, size_px, lens).plane)
     elif rectangle or corners:
         if not rectangle or len(corners_px := _numbers(corners or "", "--corners")) != 8:
-            raise InputError('A rectangle needs its size and four corners; give both, as in --rectangle 4x3 --corners "10,20 90,20 95,80 5,80".')
+            raise InputError(
+                'A rectangle needs its size and four corners; give both, as in --rectangle 4x3 --corners "10,20 90,20 95,80 5,80".'
+            )
         save(fitting.fit_rectangle(np.reshape(corners_px, (4, 2)), *o.pair(rectangle, "--rectangle", "4x2.5"), size_px, lens).plane)
     elif matrix:
         if (order or "").lower() not in ("uv", "vu"):
-            raise InputError("A matrix fits the picture in either axis order; say which with --order uv, or --order vu for row first (ETH).")
+            raise InputError(
+                "A matrix fits the picture in either axis order; say which with --order uv, or --order vu for row first (ETH)."
+            )
         save(fitting.from_matrix(read_matrix(matrix), (order or "").lower() == "vu", size_px, lens))
     elif scale is not None:
         save(fitting.from_scale(scale, size_px, lens))
@@ -107,7 +111,10 @@ def _lens(focal_px: float | None, distortion: str | None, centre: str | None, fi
 
     if not (distortion or fisheye):
         return None
-    coefficients, centre_px = _numbers(distortion or "", "--distortion"), _numbers(centre, "--centre") if centre else [side / 2 for side in size_px]
+    coefficients, centre_px = (
+        _numbers(distortion or "", "--distortion"),
+        _numbers(centre, "--centre") if centre else [side / 2 for side in size_px],
+    )
     if not focal_px or len(centre_px) != 2 or len(coefficients) > (4 if fisheye else 5):
         raise InputError("A lens needs --focal, at most 5 coefficients (4 for a fisheye), and a centre of two numbers if any; check those.")
     return Lens("fisheye" if fisheye else "radial", (focal_px, focal_px), (centre_px[0], centre_px[1]), tuple(coefficients))

@@ -30,11 +30,13 @@ def print_summary(summary: dict[str, Any], folder: "RunFolder | None") -> None:
     lines.append(("Metres", "withheld while the camera moved" if summary.get("camera_moved") else _GROUNDS[summary["ground"]]))
     if scores := summary["forecasts"]:
         lines += [
-            ("Forecasts", "off by {ade_m:.2f} m on average and {fde_m:.2f} m at 4.8 s; constant velocity by {constant_velocity_ade_m:.2f} m "
-             "and {constant_velocity_fde_m:.2f} m".format(**scores)),
+            ("Forecasts", "off by {ade_m:.2f} m on average and {fde_m:.2f} m at 4.8 s; constant velocity by "
+             "{constant_velocity_ade_m:.2f} m and {constant_velocity_fde_m:.2f} m".format(**scores)),
             ("Regions", "the 50% regions held {cover50:.0%} of the outcomes, and the 90% regions {cover90:.0%}".format(**scores)),
         ]  # fmt: skip
-    lines += [("Zone", "{name}: {entries} entries, {warnings} warnings, {mean_dwell_s} s mean stay".format(**zone)) for zone in summary["zones"]]
+    lines += [
+        ("Zone", "{name}: {entries} entries, {warnings} warnings, {mean_dwell_s} s mean stay".format(**zone)) for zone in summary["zones"]
+    ]
     lines += [("Line", "{name}: {left_to_right} left to right, {right_to_left} right to left".format(**line)) for line in summary["lines"]]
     if gaps := summary["no_signal_s"]:
         lines.append(("No signal", f"{sum(end - start for start, end in gaps):.0f} s in {len(gaps)} spans"))
@@ -54,8 +56,13 @@ def print_batch(rows: list[dict[str, Any]], table: Path | None) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """As Markdown, which reads well in a terminal too."""
-    cells = [list(header), *([f"{value:.3f}" if isinstance(value, float) else "" if value is None else str(value) for value in row] for row in rows)]
+    cells = [
+        list(header),
+        *([f"{value:.3f}" if isinstance(value, float) else "" if value is None else str(value) for value in row] for row in rows),
+    ]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     for first, *rest in cells:
-        print("| " + " | ".join([first.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))]) + " |")
+        print(
+            "| " + " | ".join([first.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))]) + " |"
+        )

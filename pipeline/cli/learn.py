@@ -91,7 +91,9 @@ def forecasts(
         folder.begin({"complete": False})
         for name, content in pictures(scored, models, scenes):
             folder.save(name, content)
-        folder.summarise({"complete": True, "stream": stream, "noise_m": noise, "scores": {name: each.scores for name, each in scored.items()}})
+        folder.summarise(
+            {"complete": True, "stream": stream, "noise_m": noise, "scores": {name: each.scores for name, each in scored.items()}}
+        )
         print(f"Wrote {folder.path}: {', '.join(folder.files)}")
 
 

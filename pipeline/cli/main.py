@@ -14,7 +14,16 @@ app = typer.Typer(
     help="Shows where the people under a fixed camera will be over the next 4.8 s. Start with `stridecast demo`.",
     add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]},
 )  # fmt: skip
-for command in (process.demo, process.run, process.track, process.forecast, process.batch, calibrate.calibrate, review.export, review.report):
+for command in (
+    process.demo,
+    process.run,
+    process.track,
+    process.forecast,
+    process.batch,
+    calibrate.calibrate,
+    review.export,
+    review.report,
+):
     app.command()(command)
 app.add_typer(learn.train, name="train")
 app.add_typer(learn.evaluate, name="evaluate")

@@ -11,13 +11,19 @@ if TYPE_CHECKING:
     from ..config import Settings
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
-MaybeFolder = Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="The folder for the results; a new one under runs/ if omitted.")]
+MaybeFolder = Annotated[
+    Path | None, Option("--output", "-o", metavar="DIR", help="The folder for the results; a new one under runs/ if omitted.")
+]
 Calibration = Annotated[str | None, Option(metavar="FILE", help="From `stridecast calibrate`, or a table of u_px,v_px,x_m,y_m.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Fps = Annotated[float | None, Option(metavar="N", help="Frames a second; overrides the file's clock.")]
-FrameRate = Annotated[float | None, Option("--fps", metavar="N", min=1e-3, max=1e9, help="Frame numbers a second, where the file does not imply it.")]
+FrameRate = Annotated[
+    float | None, Option("--fps", metavar="N", min=1e-3, max=1e9, help="Frame numbers a second, where the file does not imply it.")
+]
 Scale = Annotated[float | None, Option(metavar="M", min=1e-9, max=1e6, help="Metres in one unit of the file, if it is not in metres.")]
-DetectorName = Annotated[str | None, Option(metavar="topview|WEIGHTS", help="The built-in detector, or an Ultralytics name, checkpoint or export.")]
+DetectorName = Annotated[
+    str | None, Option(metavar="topview|WEIGHTS", help="The built-in detector, or an Ultralytics name, checkpoint or export.")
+]
 ForecasterName = Annotated[str | None, Option(metavar="NAME|FILE", help="social-lstm, another model's name, or a weights file.")]
 Device = Annotated[str | None, Option(metavar="cpu|cuda|mps", help="Where the networks run.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]

@@ -22,7 +22,9 @@ def demo(
     from ..sinks.window import has_display
     from .running import run_source
 
-    settings = o.settings_from(asset("configs/webcam.toml" if webcam else "demo/plaza.toml"), config, duration=duration, host=host, port=port)
+    settings = o.settings_from(
+        asset("configs/webcam.toml" if webcam else "demo/plaza.toml"), config, duration=duration, host=host, port=port
+    )
     if not webcam:
         raise Exit(run_source(str(asset("demo/plaza.mp4")), settings, output, overwrite, show, serve))
 
@@ -60,7 +62,7 @@ def run(
 def track(
     detections: Annotated[Path, Argument(help="MOTChallenge rows: frame, id, left, top, width, height, score.")],
     output: o.Folder, fps: Annotated[float | None, Option(metavar="N", help="Frames a second.")] = None,
-    size: Annotated[str | None, Option(metavar="WxH", help="The frame size. With it, metres are estimated if there is no calibration.")] = None,
+    size: Annotated[str | None, Option(metavar="WxH", help="The frame size, to estimate metres with no calibration.")] = None,
     calibration: o.Calibration = None, config: o.Config = None, forecaster: o.ForecasterName = None, overwrite: o.Overwrite = False,
 ) -> None:  # fmt: skip
     """Track stored detections."""

@@ -62,7 +62,9 @@ def run_source(
         viewers: list[Sink] = []
         if show:
             print(f"Keys: {KEYS}", file=sys.stderr)
-            viewers.append(stack.enter_context(WindowSink(pipeline.toggle_layer, run.stop, run.stopped.is_set, folder.path if folder else Path())))
+            viewers.append(
+                stack.enter_context(WindowSink(pipeline.toggle_layer, run.stop, run.stopped.is_set, folder.path if folder else Path()))
+            )
         if serve:
             from ..web.live import LivePage
 

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -25,7 +26,8 @@ class Background:
         self.camera_moves = False
         self._travel: deque[tuple[float, float]] = deque()
         self._shaken_s = -math.inf
-        self._set(image.copy())
+        self.image, self._coarse, self._usual_share = image.copy(), _coarse(image), 0.0
+        self._landmarks, self._landmarks_s, self._since_landmarks = Landmarks(image), 0.0, np.eye(3)
         self._person_s = np.full(self._coarse.shape[:2], -np.inf)
         self._restless_s, self._earlier = np.full(self._coarse.shape[:2], np.inf), self._coarse
 
@@ -67,12 +69,11 @@ class Background:
             cv2.copyTo(image, self._grown(settled), self.image)
         self._earlier, self._coarse = coarse, _coarse(self.image)
         if time_s - self._landmarks_s > 10:
-            self._landmarks, self._landmarks_s = Landmarks(self.image), time_s
-            self._since_landmarks = np.eye(3)
+            self._landmarks_s = time_s
+            self._set(self.image)
 
     def _set(self, image: np.ndarray) -> None:
-        self.image, self._coarse, self._usual_share = image, _coarse(image), 0.0
-        self._landmarks, self._landmarks_s, self._since_landmarks = Landmarks(image), 0.0, np.eye(3)
+        self.image, self._coarse, self._landmarks, self._since_landmarks = image, _coarse(image), Landmarks(image), np.eye(3)
 
     def _grown(self, cells: np.ndarray) -> np.ndarray:
         return cv2.resize(cells.view(np.uint8), self.image.shape[1::-1], interpolation=cv2.INTER_NEAREST)
@@ -80,8 +81,7 @@ class Background:
     def _match_light(self, coarse: np.ndarray) -> None:
         gain = _gain(self._coarse, coarse)
         if np.abs(np.log(gain)).max() > _GAIN_TOLERANCE:
-            self.image = cv2.transform(self.image, np.diag(gain))
-            self._coarse, self._landmarks, self._since_landmarks = _coarse(self.image), Landmarks(self.image), np.eye(3)
+            self._set(cv2.transform(self.image, np.diag(gain)))
 
     def _follow_camera(self, image: np.ndarray, time_s: float) -> bool:
         if (total := self._landmarks.motion_to(image)) is None:
@@ -93,7 +93,7 @@ class Background:
         self.image = moved(self.image, motion, image)
         self._coarse, self.drift, self._since_landmarks = _coarse(self.image), motion @ self.drift, motion @ self._since_landmarks
         if displacement_px(self._since_landmarks, image.shape) > 0.02 * image.shape[1]:
-            self._landmarks, self._since_landmarks = Landmarks(self.image), np.eye(3)
+            self._set(self.image)
         if distance_px > 2:
             self._shaken_s = time_s
         self._travel.append((time_s, distance_px / math.hypot(*image.shape[:2])))
@@ -103,7 +103,7 @@ class Background:
 def aligned(images: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The images, each moved and lit to match the first."""
     result, drift = [images[0]], np.eye(3)
-    for before, image in zip(images, images[1:], strict=False):
+    for before, image in pairwise(images):
         motion = Landmarks(before).motion_to(image)
         drift = drift if motion is None else motion @ drift
         if displacement_px(drift, image.shape) > 0.8:

@@ -46,7 +46,8 @@ class FocusedDetector(Detector):
 
     def reset(self) -> None:
         self._background = Background(self._surveyed[0]) if self._surveyed else None
-        self._sightings, self._field = Detections(), None
+        self._sightings = Detections()
+        self._field: SizeField | None = None
         self._upkeep_s = self._search_s = -math.inf
         self._held_px = self._latest_px = np.empty((0, 4))
         if self._surveyed:
@@ -109,7 +110,11 @@ class FocusedDetector(Detector):
                 catch_up()
                 self._background.adapt(image, frame.time_s)
         catch_up()
-        return [_at_full_size(look, frame.image.shape[1] / self._background.image.shape[1]) for look, frame in zip(looks, frames, strict=True)] if self._background else []
+        return (
+            [_at_full_size(look, frame.image.shape[1] / self._background.image.shape[1]) for look, frame in zip(looks, frames, strict=True)]
+            if self._background
+            else []
+        )
 
     def _search_interval_s(self) -> float:
         return self.search_interval_s if len(self._sightings) > 5 * _ENOUGH_SIGHTINGS else min(1.0, self.search_interval_s)
@@ -161,4 +166,6 @@ def _at_full_size(look: Look, zoom: float) -> Look:
         return look
     found = look.detections
     drift = None if look.drift is None else look.drift * [[1, 1, zoom], [1, 1, zoom], [1, 1, 1]]
-    return replace(look, detections=Detections(found.xyxy_px * zoom, found.scores, found.foot_px * zoom, found.stature_px * zoom), drift=drift)
+    return replace(
+        look, detections=Detections(found.xyxy_px * zoom, found.scores, found.foot_px * zoom, found.stature_px * zoom), drift=drift
+    )

@@ -108,6 +108,6 @@ class Mosaic:
         shift = areas[tile, :2] - tiles[tile, :2] * zoom
         xyxy_px = (found.xyxy_px[row].reshape(-1, 2, 2) * zoom[:, None] + shift[:, None]).reshape(-1, 4)
         centre = boxes.centres(xyxy_px)
-        kept = ((centre >= cores[tile, :2]) & (centre <= cores[tile, 2:])).all(1)
+        kept = np.flatnonzero(((centre >= cores[tile, :2]) & (centre <= cores[tile, 2:])).all(1))
         restored = Detections(xyxy_px, found.scores[row], found.foot_px[row] * zoom + shift, found.stature_px[row] * zoom[:, 1])
         return restored.take(kept), 1 / zoom[kept, 1]

@@ -68,7 +68,7 @@ class TopViewNetwork(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         detail = self.detail(pixels.float() * _INPUT_STEP)
         features = self.head(detail + functional.interpolate(self.context(detail), scale_factor=2.0))
-        return self.output(features).permute(0, 2, 3, 1)  # type: ignore[no-any-return]
+        return self.output(features).permute(0, 2, 3, 1)
 
     def quantised(self) -> "TopViewNetwork":
         self.eval()

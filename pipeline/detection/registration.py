@@ -5,7 +5,7 @@ import numpy as np
 
 _WORKING_PX = 480
 _LEAST_AGREEING = 10
-_FLOW: dict = {"winSize": (15, 15), "maxLevel": 3, "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)}  # type: ignore[type-arg]
+_FLOW: dict = {"winSize": (15, 15), "maxLevel": 3, "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)}
 
 
 class Landmarks:
@@ -21,7 +21,9 @@ class Landmarks:
         """The 3x3 similarity from the reference's pixels to the image's, or None if too few landmarks agree on one."""
         if len(self._corners) < _LEAST_AGREEING:
             return None
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(self._grey, self._reduced(image), self._corners, self._corners.copy(), minEigThreshold=1e-5, **_FLOW)
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            self._grey, self._reduced(image), self._corners, self._corners.copy(), minEigThreshold=1e-5, **_FLOW
+        )
         before, after = self._corners[found > 0], moved[found > 0]
         if len(before) < _LEAST_AGREEING:
             return None

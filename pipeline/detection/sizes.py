@@ -25,7 +25,9 @@ class SizeField:
         extent_px, rows = boxes.extents(seen.xyxy_px), np.c_[boxes.centres(seen.xyxy_px) / height_px, np.ones(len(seen))]
         trust, log_extent = seen.scores**4, np.log(extent_px)
         candidates = np.quantile(log_extent, np.linspace(0, 1, 30))
-        usual_px = float(np.exp(candidates[(np.exp(-0.5 * ((candidates[:, None] - log_extent) / 0.25) ** 2) @ (trust * extent_px)).argmax()]))
+        usual_px = float(
+            np.exp(candidates[(np.exp(-0.5 * ((candidates[:, None] - log_extent) / 0.25) ** 2) @ (trust * extent_px)).argmax()])
+        )
         fitted = np.array([0, 0, 1.0])
         for tolerance in (0.4, 0.3, 0.25, 0.2, 0.2):
             size = np.maximum(rows @ fitted, 0.2)

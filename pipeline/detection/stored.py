@@ -24,7 +24,9 @@ def read_detections(path: Path) -> dict[int, Detections]:
         raise InputError(f"{path} holds no detections; give MOTChallenge rows of frame, id, left, top, width, height and score.")
     rows = table.read([column for column in found if column is not None])
     frames = rows[:, 0]
-    table.require((frames % 1 == 0) & (frames >= 0) & (frames <= limits.FRAME_NUMBER), f"the frame must be a whole number up to {limits.FRAME_NUMBER}")
+    table.require(
+        (frames % 1 == 0) & (frames >= 0) & (frames <= limits.FRAME_NUMBER), f"the frame must be a whole number up to {limits.FRAME_NUMBER}"
+    )
     rows = rows[np.lexsort(rows.T[::-1])]
     scores = _as_probabilities(rows[:, 5]) if found[5] is not None else np.ones(len(rows))
     everything = Detections.from_boxes(np.c_[rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]], scores)
@@ -41,4 +43,4 @@ def _as_probabilities(scores: np.ndarray) -> np.ndarray:
         return np.ones(len(scores))
     if scores.min() >= 0 and scores.max() <= 1:
         return scores
-    return np.asarray(np.interp(np.sort(scores).searchsorted(scores) / len(scores), [0, 0.1, 0.35, 1], [0.2, 0.5, 0.8, 1]))
+    return np.interp(np.sort(scores).searchsorted(scores) / len(scores), [0, 0.1, 0.35, 1], [0.2, 0.5, 0.8, 1])

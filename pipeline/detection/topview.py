@@ -35,7 +35,9 @@ class TopViewDetector(FocusedDetector):
 
             return Definition(weights.fill(TopViewNetwork()).quantised(), [np.zeros((1, INPUT_CHANNELS, 64, 64), np.uint8)], [[0, 2, 3]])
 
-        self._engine = load_engine(fingerprint("topview", weights.to_bytes(), sources=[Path(__file__).with_name("network.py")]), define, device)
+        self._engine = load_engine(
+            fingerprint("topview", weights.to_bytes(), sources=[Path(__file__).with_name("network.py")]), define, device
+        )
         super().__init__()
 
     def _run(self, mosaics: list[tuple[np.ndarray, np.ndarray]]) -> list[Detections]:
@@ -43,14 +45,20 @@ class TopViewDetector(FocusedDetector):
         return [_decode(output) for output in self._engine(inputs[0][None] if len(inputs) == 1 else np.stack(inputs))[0]]
 
     def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
-        return [self._windows(changed, shape, SizeField(extent_px)) for extent_px in _SEARCH_EXTENTS_PX.tolist() if extent_px < 0.6 * min(shape[:2])]
+        return [
+            self._windows(changed, shape, SizeField(extent_px))
+            for extent_px in _SEARCH_EXTENTS_PX.tolist()
+            if extent_px < 0.6 * min(shape[:2])
+        ]
 
     def _without_standing_people(self, scene: np.ndarray, images: Sequence[np.ndarray]) -> np.ndarray:
         """Someone who stood still for most of the recording is in its median. With the roles swapped, the network finds them."""
         found, sources = [Detections()], []
         for image in (images[index] for index in np.unique(np.linspace(0, len(images) - 1, 7).round().astype(int))):
             changed = differing_cells(scene, image)
-            ghosts = self._look(self._windows(changed, scene.shape), scene, image)[0] if self._field else self._search(scene, image, changed)
+            ghosts = (
+                self._look(self._windows(changed, scene.shape), scene, image)[0] if self._field else self._search(scene, image, changed)
+            )
             found.append(ghosts.take(ghosts.scores > 0.6))
             sources += [image] * len(found[-1])
         everyone, cleaned = Detections.join(found), scene.copy()

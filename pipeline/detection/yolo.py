@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,9 @@ class YoloDetector(FocusedDetector):
             device = "cpu" if self._device == "cpu" else torch_device(self._device)
             found = self._export.predict(image, conf=_LEAST_SCORE, max_det=1000, device=device, verbose=False)[0].boxes.cpu().numpy()
         except Exception as error:  # each runtime has errors of its own
-            raise InputError(f"{self._path} cannot be run ({type(error).__name__}); install its runtime, or give a .pt checkpoint.") from None
+            raise InputError(
+                f"{self._path} cannot be run ({type(error).__name__}); install its runtime, or give a .pt checkpoint."
+            ) from None
         people = found.cls == _person_class(self._export, self._path)
         return Detections.from_boxes(found.xyxy[people], found.conf[people])
 
@@ -61,10 +64,12 @@ class YoloDetector(FocusedDetector):
         height, width = shape[:2]
         looks = [[Window((0, 0, width, height), (0, 0, width, height), _FULL_LOOK_PX / max(shape))]]
         if max(shape) > _TILING_FROM_PX:
-            us, vs = (np.linspace(0, side, math.ceil(side / (_TILE_PX - _TILE_OVERLAP_PX)) + 1).astype(int).tolist() for side in (width, height))
+            us, vs = (
+                np.linspace(0, side, math.ceil(side / (_TILE_PX - _TILE_OVERLAP_PX)) + 1).astype(int).tolist() for side in (width, height)
+            )
             reach = _TILE_OVERLAP_PX // 2
-            for left, right in zip(us, us[1:], strict=False):
-                for top, bottom in zip(vs, vs[1:], strict=False):
+            for left, right in pairwise(us):
+                for top, bottom in pairwise(vs):
                     area = max(0, left - reach), max(0, top - reach), min(width, right + reach), min(height, bottom + reach)
                     looks.append([Window(area, (left, top, right, bottom), 1.0)])
         return looks
@@ -98,9 +103,13 @@ def _weights_file(model: str) -> Path:
         except Exception:  # the downloader raises whatever its transport does
             stored.unlink(missing_ok=True)
         if not stored.exists():
-            raise InputError(f"{stored.name} could not be downloaded; fetch it from Ultralytics on another machine, and give its path with --detector.")
+            raise InputError(
+                f"{stored.name} could not be downloaded; fetch it from Ultralytics on another machine, and give its path with --detector."
+            )
     if path.name != model or not stored.exists():
-        raise InputError(f"The detector {model} does not exist; give topview, a path to weights, or an Ultralytics name such as yolo11n.pt.")
+        raise InputError(
+            f"The detector {model} does not exist; give topview, a path to weights, or an Ultralytics name such as yolo11n.pt."
+        )
     return stored
 
 

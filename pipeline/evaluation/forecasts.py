@@ -69,7 +69,9 @@ def cases(
                 yield Case(number, tick, true_m[:, whole].swapaxes(0, 1), scored, _collides(scored.path_m), seconds)
 
 
-def evaluate_forecaster(forecaster: Forecaster, scenes: Sequence[Scene], stream: bool = False, noise_m: float = 0.0, oracle: bool = False) -> Evaluation:
+def evaluate_forecaster(
+    forecaster: Forecaster, scenes: Sequence[Scene], stream: bool = False, noise_m: float = 0.0, oracle: bool = False
+) -> Evaluation:
     parts, seconds = [], []
     for case in cases(forecaster, scenes, stream, noise_m, oracle):
         parts.append(_measure(case))
@@ -91,13 +93,18 @@ def _measure(case: Case) -> tuple[np.ndarray, ...]:
     by_mode_m = np.linalg.norm(forecasts.mean_m - future_m[:, None], axis=3)
     bends = np.linalg.norm(np.diff(case.true_m[:, OBSERVED - 2 :], 2, axis=1), axis=2) > _BEND_MPS2 * TICK_S**2
 
-    def at(leads: Sequence[int]) -> tuple[np.ndarray, ...]:
+    def at(leads: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         mean_m, cov_m2 = forecasts.mean_m[:, :, leads].swapaxes(1, 2), forecasts.cov_m2[:, :, leads].swapaxes(1, 2)
-        return future_m[:, leads].reshape(-1, 2), forecasts.weights.repeat(len(leads), 0), mean_m.reshape(-1, modes, 2), cov_m2.reshape(-1, modes, 2, 2)
+        return (
+            future_m[:, leads].reshape(-1, 2),
+            forecasts.weights.repeat(len(leads), 0),
+            mean_m.reshape(-1, modes, 2),
+            cov_m2.reshape(-1, modes, 2, 2),
+        )
 
-    truth_m, *mixture = at(range(LEADS))
-    nll = -np.log(density(truth_m[:, None], *mixture) + 1e-20)
-    levels = density_levels(*at(COVER_LEADS), count=128).reshape(count, -1)  # type: ignore[misc,arg-type]
+    truth_m, weights, mean_m, cov_m2 = at(range(LEADS))
+    nll = -np.log(density(truth_m[:, None], weights, mean_m, cov_m2) + 1e-20)
+    levels = density_levels(*at(COVER_LEADS), count=128).reshape(count, -1)
     walked_m = np.linalg.norm(future_m[:, -1] - forecasts.xy_m, axis=1)
     index = np.c_[np.tile([case.scene, case.tick], (count, 1)), forecasts.ids, error_m.mean(1), walked_m]
     return error_m, bends, np.c_[by_mode_m.mean(2).min(1), by_mode_m[..., -1].min(1)], nll, levels, case.collides, index

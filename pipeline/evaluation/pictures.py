@@ -60,11 +60,17 @@ def _draw(axes: Axes, case: Case | None, people: np.ndarray, title: str) -> None
     grid_m = np.broadcast_to(np.stack(np.meshgrid(x_m, y_m), 2).reshape(-1, 2), (len(forecasts), _CELLS**2, 2))
     blur_m2 = (2 * half_m / _CELLS) ** 2 * np.eye(2)
     # Each lead is scaled to its own peak, or the sharp early ones would hide the rest.
-    layers = [density(grid_m, forecasts.weights, forecasts.mean_m[:, :, lead], forecasts.cov_m2[:, :, lead] + blur_m2) for lead in range(LEADS)]
+    layers = [
+        density(grid_m, forecasts.weights, forecasts.mean_m[:, :, lead], forecasts.cov_m2[:, :, lead] + blur_m2) for lead in range(LEADS)
+    ]
     heat = np.max([layer / layer.max(1, keepdims=True) for layer in layers], (0, 1)).reshape(_CELLS, _CELLS)
     axes.imshow(heat, "YlOrRd", alpha=np.sqrt(heat), extent=(x_m[0], x_m[-1], y_m[0], y_m[-1]), origin="lower", vmin=0, vmax=1.3)
     for person, (track_m, path_m) in enumerate(zip(true_m, forecasts.path_m, strict=True)):
-        styles = (track_m[:OBSERVED], "-", "0.15", "observed"), (track_m[OBSERVED - 1 :], "--", "0.15", "true"), (path_m, "-", charts.BLUE, "forecast")
+        styles = (
+            (track_m[:OBSERVED], "-", "0.15", "observed"),
+            (track_m[OBSERVED - 1 :], "--", "0.15", "true"),
+            (path_m, "-", charts.BLUE, "forecast"),
+        )
         for line_m, style, colour, label in styles:
             axes.plot(*line_m.T, style, color=colour, linewidth=1.3, label=None if person else label)
         axes.plot(*track_m[OBSERVED - 1], "o", color="0.15", markersize=4)

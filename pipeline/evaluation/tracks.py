@@ -46,14 +46,16 @@ def evaluate_tracks(truth_file: Path, tracks_file: Path) -> dict[str, Any]:
         distinct, numbers = np.unique(np.concatenate(per_frame), return_inverse=True)
         renumbered = np.split(numbers, np.cumsum([len(ids) for ids in per_frame])[:-1])
         sequence |= {f"{role}_ids": renumbered, f"num_{role}_ids": len(distinct), f"num_{role}_dets": len(numbers)}
-    figures = {key: value for metric in (HOTA, CLEAR, Identity) for key, value in metric({"PRINT_CONFIG": False}).eval_sequence(sequence).items()}
+    figures = {
+        key: value for metric in (HOTA, CLEAR, Identity) for key, value in metric({"PRINT_CONFIG": False}).eval_sequence(sequence).items()
+    }
     scores = {key: round(100 * float(np.mean(figures[key])), 1) for key in ("HOTA", "DetA", "AssA", "MOTA", "IDF1")}
     errors_m = [error for error in errors_m if np.isfinite(error)]
     return scores | {"IDSW": int(figures["IDSW"]), "median_ground_error_m": round(float(np.median(errors_m)), 3) if errors_m else None}
 
 
 def _corners(rows: np.ndarray) -> np.ndarray:
-    return np.asarray(np.c_[rows[:, 2:4], rows[:, 2:4] + np.maximum(rows[:, 4:6], 1e-9)])
+    return np.c_[rows[:, 2:4], rows[:, 2:4] + np.maximum(rows[:, 4:6], 1e-9)]
 
 
 def _read_truth(path: Path) -> tuple[np.ndarray, bool]:
@@ -74,4 +76,4 @@ def _read_tracks(path: Path) -> np.ndarray:
     if len(columns) < 6:
         raise InputError(f"{path} lacks a column; it needs {', '.join(names[:6])}.")
     rows = table.read(columns, may_be_empty=columns[6:])
-    return np.asarray(np.c_[rows, np.full((len(rows), 8 - len(columns)), np.nan)][rows[:, 0].argsort(kind="stable")])
+    return np.c_[rows, np.full((len(rows), 8 - len(columns)), np.nan)][rows[:, 0].argsort(kind="stable")]

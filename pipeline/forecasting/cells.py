@@ -26,7 +26,7 @@ class Cell(nn.Module):
             # Jordan's network feeds back a narrow output layer, where Elman's feeds back the hidden one.
             hidden = torch.tanh(self.core(torch.cat([inputs, state[:, self.hidden :]], 1)))
             return torch.cat([hidden, self.output(hidden)], 1)
-        return self.core(inputs, state)  # type: ignore[no-any-return]
+        return self.core(inputs, state)
 
 
 class Stack(nn.Module):
@@ -40,7 +40,7 @@ class Stack(nn.Module):
 
     def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
         if len(self.cells) == 1:
-            return self.cells[0](inputs, state)  # type: ignore[no-any-return]
+            return self.cells[0](inputs, state)
         states: list[Tensor] = []
         for cell, before in zip(self.cells, reversed(state.split(self.layer_size, 1)), strict=True):
             states.insert(0, cell(states[0][:, : self.hidden] if states else inputs, before))

@@ -11,13 +11,13 @@ class Design(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     cell: Literal["elman", "jordan", "gru", "lstm"] = "lstm"
-    layers: int = Field(1, ge=1, le=8)
+    layers: int = Field(default=1, ge=1, le=8)
     bidirectional: bool = False  # replays the last 8 positions at every tick, in place of a kept state
-    embedding: int = Field(32, ge=1, le=1024)
-    hidden: int = Field(64, ge=1, le=1024)
+    embedding: int = Field(default=32, ge=1, le=1024)
+    hidden: int = Field(default=64, ge=1, le=1024)
     pooling: Literal["none", "attention", "grid", "occupancy"] = "none"
     decoder: Literal["roll-out", "encoder-decoder", "all-at-once"] = "roll-out"
-    modes: int = Field(1, ge=1, le=20)
+    modes: int = Field(default=1, ge=1, le=20)
     # "step" is the last step in world axes, as in the 2016 paper; "motion" is richer, and in the heading frame.
     inputs: Literal["step", "motion"] = "step"
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..vectors import to_complex, to_xy
 from . import neighbours
 from .design import Design
-from ..vectors import to_complex, to_xy
 from .walkers import WINDOW_STEPS, Walkers, turned
 
 STEP_UNIT_M = 0.5

@@ -22,7 +22,7 @@ class AttentionPooling(nn.Module):
         # The 1 in the divisor is the choice to heed nobody.
         weights = self.attention(messages).clamp(max=20).exp() * pairs[..., :1]
         weights = weights / (1 + weights.sum(1, keepdim=True))
-        return self.output((weights.transpose(1, 2) @ messages).flatten(1)).relu()  # type: ignore[no-any-return]
+        return self.output((weights.transpose(1, 2) @ messages).flatten(1)).relu()
 
 
 class GridPooling(nn.Module):
@@ -37,4 +37,4 @@ class GridPooling(nn.Module):
         return cells.sum(1) if self.occupancy else cells.transpose(1, 2) @ nn.functional.embedding(rows, hidden)
 
     def forward(self, hidden: Tensor, rows: Tensor, pairs: Tensor) -> Tensor:
-        return self.output(self.grid(hidden, rows, pairs).flatten(1)).relu()  # type: ignore[no-any-return]
+        return self.output(self.grid(hidden, rows, pairs).flatten(1)).relu()

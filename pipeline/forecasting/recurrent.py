@@ -52,8 +52,10 @@ class Recurrent:
         cov_m2[..., 0, 0], cov_m2[..., 1, 1] = sigma_x**2, sigma_y**2
         cov_m2[..., 0, 1] = cov_m2[..., 1, 0] = rho * sigma_x * sigma_y
         # Someone who has never moved has no heading, so no direction is a better guess than another.
-        has_moved = walkers.steps_m.any((1, 2))[:, None, None]
-        return Outlook(frame_of(walkers, self.design), path_m * has_moved, weights / weights.sum(1, keepdims=True), mean_m.swapaxes(2, 3), cov_m2)
+        has_moved = walkers.steps_m.any((1, 2), keepdims=True)
+        return Outlook(
+            frame_of(walkers, self.design), path_m * has_moved, weights / weights.sum(1, keepdims=True), mean_m.swapaxes(2, 3), cov_m2
+        )
 
     def _roll_out(self, walkers: Walkers, memory: np.ndarray) -> Outlook:
         """Everyone's predicted step is fed back at once, so each sees where the others are expected to be."""

@@ -45,7 +45,7 @@ def load_weights(name_or_file: str | PathLike[str]) -> Weights:
 
 def classical_type(name: str) -> type[Classical]:
     module, _, kind = CLASSICAL[name].partition(".")
-    return getattr(import_module(f".classical.{module}", __package__), kind)  # type: ignore[no-any-return]
+    return getattr(import_module(f".classical.{module}", __package__), kind)
 
 
 def _build(weights: Weights, device: str) -> Model:

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..columns import Columns, find_rows
-from ..types import LEAD_S, LEADS
 from ..mixture import density_levels
+from ..types import LEAD_S, LEADS
 from .model import Outlook
 from .walkers import Walkers, turned
 
 CHECKED_LEADS = np.array([0, 2, 5, 11])
 LEVELS = np.arange(1, 10) / 10
-_LEAST_STEPS_SEEN = 2
-_TARGETS = np.array([0.5, 0.9])
-_RATE, _MOST_PEOPLE_COUNTED = 0.004, 30
-_LOG_SCALE_RANGE = (-1.0, 1.6)
+_LEAST_STEPS_SEEN = 5
+# Hard cases come in bursts, and the correction follows seconds later, so the wide regions aim a little high.
+_TARGETS = np.array([[0.5, 0.91], [0.5, 0.915], [0.5, 0.92], [0.5, 0.935]])
+_RATES, _MOST_PEOPLE_COUNTED = np.array([0.008, 0.025]), 15
+_LOG_SCALE_RANGE, _MOST_TAIL_EXCESS = (-0.7, 1.6), 1.0
+_BETWEEN_CHECKED = np.column_stack([np.interp(np.arange(LEADS), CHECKED_LEADS, unit) for unit in np.eye(len(CHECKED_LEADS))])
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class SelfCheck:
     def __init__(self, adapt: bool = True) -> None:
         self._adapt = adapt
         self._promises: deque[_Promise] = deque(maxlen=LEADS)
-        self._log_scales = np.zeros(len(CHECKED_LEADS))
+        self._log_scales = np.zeros_like(_TARGETS)
         self._counts = np.zeros(LEADS, int)
         self._errors_m = np.zeros((2, LEADS))
         self._held = np.zeros((len(CHECKED_LEADS), len(LEVELS)))
@@ -43,9 +45,7 @@ class SelfCheck:
     def promise(self, tick: int, walkers: Walkers, outlook: Outlook) -> Outlook:
         """Returns the forecast as it is to be issued, and keeps it until it is due."""
         if self._log_scales.any():
-            scale = np.exp(np.interp(np.arange(LEADS), CHECKED_LEADS, self._log_scales)).astype(outlook.mean_m.dtype)[:, None]
-            path_m = outlook.path_m[:, None]
-            outlook = replace(outlook, mean_m=path_m + (outlook.mean_m - path_m) * scale, cov_m2=outlook.cov_m2 * np.tile(scale[..., None] ** 2, (2, 2)))
+            outlook = _resized(outlook, _BETWEEN_CHECKED @ self._log_scales)
         ids = np.where(walkers.steps_seen >= _LEAST_STEPS_SEEN, walkers.ids, np.iinfo(np.int64).min)
         self._promises.append(_Promise(ids, walkers.xy_m, walkers.steps_m[:, -1], outlook, tick))
         return outlook
@@ -72,10 +72,15 @@ class SelfCheck:
     def _learn(self, of_lead: np.ndarray, levels: np.ndarray) -> None:
         self._held += of_lead.astype(float) @ (levels[:, None] <= LEVELS)
         if self._adapt and self._counts[-1]:
-            outside = np.clip(0.5 + (levels[:, None] - _TARGETS) / 0.06, 0, 1)
-            excess = (outside - (1 - _TARGETS)) @ [1.0, 2.5]
-            rate = _RATE * np.minimum(1, _MOST_PEOPLE_COUNTED / np.maximum(1, of_lead.sum(1)))
-            self._log_scales = np.clip(self._log_scales + rate * (of_lead @ excess), *_LOG_SCALE_RANGE)
+            targets = of_lead.T @ _TARGETS
+            outside = np.clip(0.5 + (levels[:, None] - targets) / 0.06, 0, 1)
+            rate = _RATES * np.minimum(1, _MOST_PEOPLE_COUNTED / np.maximum(1, of_lead.sum(1, keepdims=True)))
+            rate *= 0.3 + 1.5 / (1 + self._counts[CHECKED_LEADS, None] / 250)  # quick on a new camera, then steady
+            change = rate * (of_lead @ (outside - (1 - targets)))
+            change[1:] += 0.5 * change[:-1]  # a shorter lead's news comes sooner, and from more people
+            core, tail = (self._log_scales + change).T
+            tail = np.clip(tail, *_LOG_SCALE_RANGE)
+            self._log_scales = np.stack([np.clip(core, tail - _MOST_TAIL_EXCESS, tail + 0.3), tail], 1)
 
     def report(self) -> dict[str, Any] | None:
         """How the forecasts have scored against where the tracks went. None until the longest lead has come due."""
@@ -88,6 +93,17 @@ class SelfCheck:
             "constant_velocity_ade_m": straight_m.mean(), "constant_velocity_fde_m": straight_m[-1],
             "cover50": coverage[1:, 4].mean(), "cover90": coverage[1:, 8].mean(),
             "lead_s": LEAD_S, "error_m": ours_m, "constant_velocity_error_m": straight_m,
-            "coverage_lead_s": LEAD_S[CHECKED_LEADS], "coverage_levels": LEVELS, "coverage": coverage, "region_scale": np.exp(self._log_scales),
+            "coverage_lead_s": LEAD_S[CHECKED_LEADS], "coverage_levels": LEVELS, "coverage": coverage,
         }  # fmt: skip
         return {name: np.round(value, 3).tolist() for name, value in figures.items()}
+
+
+def _resized(outlook: Outlook, log_scales: np.ndarray) -> Outlook:
+    """One scale cannot make both the 50% and the 90% regions right, so the sharp modes and the outlying ones each have their own."""
+    last_m2 = outlook.cov_m2[:, :, -1]
+    peak = outlook.weights / np.sqrt(last_m2[..., 0, 0] * last_m2[..., 1, 1] - last_m2[..., 0, 1] ** 2) + 1e-30
+    mass_in_sharper_modes = (outlook.weights[:, None] * peak[:, None] / (peak[:, None] + peak[..., None])).sum(2)
+    outlying = np.clip(2 * mass_in_sharper_modes - 0.5, 0, 1)[..., None]
+    scale = np.exp(log_scales[:, 0] + outlying * (log_scales[:, 1] - log_scales[:, 0])).astype(outlook.mean_m.dtype)[..., None]
+    path_m = outlook.path_m[:, None]
+    return replace(outlook, mean_m=path_m + (outlook.mean_m - path_m) * scale, cov_m2=outlook.cov_m2 * scale[..., None] ** 2)

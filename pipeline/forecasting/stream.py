@@ -1,7 +1,7 @@
 """The streaming front end of every forecaster: ids, ticks and memory."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,9 @@ class Forecaster:
         modes = self.model.modes
         if not self._latest:
             shape = len(ids), modes, LEADS, 2
-            outlook = Outlook(np.ones(len(ids)), np.empty((len(ids), LEADS, 2)), np.empty(shape[:2]), np.empty(shape), np.empty((*shape, 2)))
+            outlook = Outlook(
+                np.ones(len(ids)), np.empty((len(ids), LEADS, 2)), np.empty(shape[:2]), np.empty(shape), np.empty((*shape, 2))
+            )
             steps_seen = np.zeros(len(ids))
         else:
             rows = find_rows(ids, self._latest[0].ids)

@@ -36,7 +36,7 @@ class Walkers(Columns):
 
     @property
     def smoothed_step_m(self) -> np.ndarray:
-        return np.asarray(_RECENCY @ self.steps_m)
+        return _RECENCY @ self.steps_m
 
     @property
     def heading(self) -> np.ndarray:

@@ -26,7 +26,7 @@ class _LensFile(Document):
     model: Literal["radial", "fisheye"]
     focal_px: tuple[PositiveFloat, PositiveFloat]
     centre_px: tuple[float, float]
-    coefficients: tuple[float, ...] = Field((), max_length=5)
+    coefficients: tuple[float, ...] = Field(default=(), max_length=5)
 
 
 class _CalibrationFile(Document):
@@ -56,7 +56,9 @@ def calibration_text(plane: GroundPlane) -> str:
         {"format_version": 1, "kind": plane.kind, "size_px": plane.size_px, "origin_m": plane.origin_m.tolist(), "error_m": plane.error_m,
          "image_to_ground": plane.image_to_ground.tolist(), "lens": lens}
     )  # fmt: skip
-    return "# Stridecast calibration. image_to_ground takes (u, v, 1) to metres about origin_m.\n" + tomli_w.dumps(stored.model_dump(exclude_none=True))
+    return "# Stridecast calibration. image_to_ground takes (u, v, 1) to metres about origin_m.\n" + tomli_w.dumps(
+        stored.model_dump(exclude_none=True)
+    )
 
 
 def read_matrix(path: Path) -> np.ndarray:

@@ -84,7 +84,7 @@ def _fit_stature(foot_px: np.ndarray, stature_px: np.ndarray, height_px: float) 
         size = np.maximum(rows @ fitted, 0.2)
         weights = worth / size**2 / (1 + ((stature_px / usual_px / size - 1) / 0.15) ** 2)
         fitted = np.linalg.solve((rows.T * weights) @ rows + stiffness, (rows.T * weights) @ stature_px / usual_px + stiffness @ expected)
-    return np.asarray(fitted * usual_px / [height_px, height_px, 1])
+    return fitted * usual_px / [height_px, height_px, 1]
 
 
 def _speed_misfit(planes: list[GroundPlane], seen: _Sightings, first_guess: GroundPlane) -> np.ndarray:
@@ -97,11 +97,11 @@ def _speed_misfit(planes: list[GroundPlane], seen: _Sightings, first_guess: Grou
     ends_px = np.stack([seen.foot_px, seen.foot_px[later]])[:, usable]
 
     def moves_m(plane: GroundPlane) -> np.ndarray:
-        return np.asarray(np.diff(plane.to_metres(ends_px), axis=0)[0])
+        return np.diff(plane.to_metres(ends_px), axis=0)[0]
 
     walking = np.hypot(*moves_m(first_guess).T) > _WALKING_MPS * took_s[usable]
     if walking.sum() < _LEAST_SIGHTINGS:
         return np.zeros(len(planes))
     log_speeds = np.log([np.hypot(*moves_m(plane)[walking].T) / took_s[usable][walking] for plane in planes])
     spread = np.nanmean(np.minimum(np.abs(log_speeds - np.nanmedian(log_speeds, 1, keepdims=True)), 0.5), 1)
-    return np.asarray(len(np.unique(seen.ids[usable][walking])) * 3 * np.log(spread + 0.02))
+    return len(np.unique(seen.ids[usable][walking])) * 3 * np.log(spread + 0.02)

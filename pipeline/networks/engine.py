@@ -101,7 +101,7 @@ def _convert(definition: Definition) -> bytes:
 def torch_device(device: str) -> str:
     import torch
 
-    if not {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}.get(device, lambda: True)():
+    if (device == "cuda" and not torch.cuda.is_available()) or (device == "mps" and not torch.backends.mps.is_available()):
         raise InputError(f"torch finds no {device} device on this machine; use --device cpu.")
     return "cpu" if device == TORCH_ON_CPU else device
 

@@ -54,18 +54,25 @@ class Overlay:
             side_px = min(image.shape[:2]) * 3 // 10
             self._map = self._map or panels.Map(ground, result.frame.size_px, side_px)
             pen.paste(image, self._map.draw(result, colours, plumes_m), image.shape[1] - side_px - text_px // 2, text_px // 2, 0.92)
-        return _with_banner(image, "The camera is moving: fix it in place for forecasts", text_px, text_px) if result.camera_moves else image
+        return (
+            _with_banner(image, "The camera is moving: fix it in place for forecasts", text_px, text_px) if result.camera_moves else image
+        )
 
     def _draw_people(self, image: np.ndarray, result: Result, text_px: int, width_px: int) -> None:
         tracks, settings = result.tracks, self.settings
         ids, feet_px = tracks.ids.tolist(), tracks.foot_px.tolist()
         if abs(result.frame.time_s - self._trail_s) >= _TRAIL_INTERVAL_S:
             self._trail_s = result.frame.time_s
-            self._trails = {person: self._trails.get(person) or deque([foot] * _TRAIL_POINTS, _TRAIL_POINTS) for person, foot in zip(ids, feet_px, strict=True)}
+            self._trails = {
+                person: self._trails.get(person) or deque([foot] * _TRAIL_POINTS, _TRAIL_POINTS)
+                for person, foot in zip(ids, feet_px, strict=True)
+            }
             for person, foot in zip(ids, feet_px, strict=True):
                 self._trails[person].append(foot)
         if settings.trails and ids:
-            trails_px = np.array([[*self._trails.get(person, [foot] * _TRAIL_POINTS), foot] for person, foot in zip(ids, feet_px, strict=True)])
+            trails_px = np.array(
+                [[*self._trails.get(person, [foot] * _TRAIL_POINTS), foot] for person, foot in zip(ids, feet_px, strict=True)]
+            )
             for person, trail in zip(ids, pen.fixed_point(trails_px), strict=True):
                 pen.stroke(image, [trail], pen.colour_of(person, brightness=0.7))
         for person, (left, top, right, bottom) in zip(ids, _whole_pixels(tracks), strict=True):

@@ -23,7 +23,10 @@ def legend(size_px: int, leads: int, probability: float, note: str) -> np.ndarra
     image = np.full((round(1.9 * size_px), 50 * size_px, 3), pen.INK, np.uint8)
     baseline, at = round(1.3 * size_px), size_px // 2
     shades = 1 - np.cumprod(1 - np.array(LAYER_OPACITIES))
-    entries = [(f"{probability:.0%} regions at", None), *((f"{TICK_S * lead:.1f} s", shade) for lead, shade in zip(layer_leads(leads), shades, strict=True))]
+    entries = [
+        (f"{probability:.0%} regions at", None),
+        *((f"{TICK_S * lead:.1f} s", shade) for lead, shade in zip(layer_leads(leads), shades, strict=True)),
+    ]
     entries[1:] = entries[:0:-1]
     for text, shade in entries:
         if shade:
@@ -44,7 +47,7 @@ def visible_floor_m(ground: GroundPlane, size_px: tuple[int, int]) -> np.ndarray
     if not np.isfinite(coarseness_m).any():
         return ground.origin_m + np.array([[-5.0, -5], [5, -5], [5, 5], [-5, 5]])
     floor_m = floor_m[coarseness_m < 3 * np.nanmedian(coarseness_m)]
-    return np.asarray(floor_m[cv2.convexHull((floor_m - ground.origin_m).astype(np.float32), returnPoints=False).ravel()])
+    return floor_m[cv2.convexHull((floor_m - ground.origin_m).astype(np.float32), returnPoints=False).ravel()]
 
 
 def map_view(ground: GroundPlane, size_px: tuple[int, int]) -> GroundPlane:
@@ -79,7 +82,9 @@ class Map:
             pen.stroke(image, self._drawn(place.points_m[None]), pen.RED if place.warnings else pen.TEAL, closed=True)
         for layer in range(LAYERS):
             pen.wash(image, self._drawn(plumes_m[:, layer]), colours, 0.3)
-        for person, (point,) in zip(result.forecasts.ids.tolist(), self._view.to_pixels(result.forecasts.xy_m[:, None]).clip(-99, 9999), strict=True):
+        for person, (point,) in zip(
+            result.forecasts.ids.tolist(), self._view.to_pixels(result.forecasts.xy_m[:, None]).clip(-99, 9999), strict=True
+        ):
             cv2.circle(image, point.astype(int).tolist(), max(2, len(image) // 70), pen.colour_of(person), -1, cv2.LINE_AA)
         return image
 

@@ -43,17 +43,19 @@ def plume_offsets(forecasts: Forecasts, horizon_leads: int, probability: float) 
     bearings = ahead * np.exp(2j * np.arctan(fan[:, None] * _HALF_TANGENTS))
     reach_m = 1.3 * np.abs(typical).max(2)
     grid = (reach_m[:, :, None] * bearings[:, None])[..., None] * _RANGES
-    log_density = np.log(density(to_xy(grid.reshape(len(weights), -1)).astype(np.float32), weights, mean_m, cov_m2, np.float32)).reshape(grid.shape)
+    log_density = np.log(density(to_xy(grid.reshape(len(weights), -1)).astype(np.float32), weights, mean_m, cov_m2, np.float32)).reshape(
+        grid.shape
+    )
 
     likely_m = np.maximum.accumulate((_last_inside(log_density - edge) * reach_m[..., None])[:, ::-1], 1)[:, ::-1]
-    return np.asarray(np.maximum(likely_m, 0.12) * bearings[:, None])
+    return np.maximum(likely_m, 0.12) * bearings[:, None]
 
 
 def _last_inside(excess: np.ndarray) -> np.ndarray:
     """Where along its last axis the excess finally turns negative, from 0 to 1."""
     inner, outer = excess[..., :-1], excess[..., 1:]
     share = np.minimum(inner / np.maximum(inner - outer, 1e-6), 1)
-    return np.asarray(((inner > 0) * (_RANGES[:-1] + share * _RANGES[1])).max(-1))
+    return ((inner > 0) * (_RANGES[:-1] + share * _RANGES[1])).max(-1)
 
 
 class Plumes:

@@ -35,11 +35,19 @@ def pedpy(run: FinishedRun) -> str:
 
 def trajnet(run: FinishedRun) -> str:
     """TrajNet++: a row every 0.4 s, and a scene for each 21 steps of each person. A track with a long gap is split."""
-    scene, lines = Scene.sample(_in_metres(run)), []
+    scene = Scene.sample(_in_metres(run))
+    lines: list[dict[str, object]] = []
     by_person = scene.take(np.lexsort((scene.ticks, scene.people)))
     for person in map(by_person.take, runs_of(by_person.people)):
         for start in range(person.ticks[0], person.ticks[-1] - _TRAJNET_SCENE_TICKS + 2, _TRAJNET_SCENE_TICKS):
-            span = {"id": len(lines), "p": int(person.people[0]), "s": start, "e": start + _TRAJNET_SCENE_TICKS - 1, "fps": 1 / TICK_S, "tag": 0}
+            span = {
+                "id": len(lines),
+                "p": int(person.people[0]),
+                "s": start,
+                "e": start + _TRAJNET_SCENE_TICKS - 1,
+                "fps": 1 / TICK_S,
+                "tag": 0,
+            }
             lines.append({"scene": span})
     for tick, number, (x_m, y_m) in zip(scene.ticks.tolist(), scene.people.tolist(), scene.xy_m.round(3).tolist(), strict=True):
         lines.append({"track": {"f": tick, "p": number, "x": x_m, "y": y_m}})

@@ -46,7 +46,9 @@ class FinishedRun:
             raise InputError(f"{table.path} lacks a column; it needs {TRACK_COLUMNS}.")
         rows = table.read(columns, may_be_empty=columns[7:])
         rows = rows[np.lexsort((rows[:, 2], rows[:, 0]))]
-        return TrackRows(rows[:, 0].astype(int), rows[:, 1], rows[:, 2].astype(np.int64), rows[:, 3:7], rows[:, 7], rows[:, 8:10], rows[:, 10:])
+        return TrackRows(
+            rows[:, 0].astype(int), rows[:, 1], rows[:, 2].astype(np.int64), rows[:, 3:7], rows[:, 7], rows[:, 8:10], rows[:, 10:]
+        )
 
     @cached_property
     def placed(self) -> TrackRows:

@@ -27,7 +27,9 @@ class Redrawing:
     def __init__(self, run: FinishedRun, settings: Settings, source: str | None = None) -> None:
         address = source or run.summary.get("source_path")
         if not address:
-            raise InputError(f"{run.path} was not made from a recording on disk, so there is nothing to draw on; give the clip with --source.")
+            raise InputError(
+                f"{run.path} was not made from a recording on disk, so there is nothing to draw on; give the clip with --source."
+            )
         self._run, self._settings, self._source = run, settings, open_source(address, run.settings.source)
         if self._source.is_live or list(self._source.size_px) != (run.summary.get("size_px") or list(self._source.size_px)):
             raise InputError(f"{self._source.name} is not the recording of this run: its frames differ; give that one with --source.")
@@ -40,7 +42,9 @@ class Redrawing:
         if settings.output.sound and not settings.overlay.blur:
             source.keep_sound()
         with (
-            writing(path), replacing(path) as partial, VideoSink(lambda _: partial, source.fps, settings.output, sound=source.sound) as sink,
+            writing(path),
+            replacing(path) as partial,
+            VideoSink(lambda _: partial, source.fps, settings.output, sound=source.sound) as sink,
             ahead(self._results(), 4, "replay") as results,
         ):  # fmt: skip
             for result in results:

@@ -18,7 +18,8 @@ _WALKING_MPS = 0.3
 
 
 def report_html(run: FinishedRun) -> str:
-    summary, pictures = run.summary, {}
+    summary = run.summary
+    pictures: dict[str, bytes] = {}
     tracks = run.tracks if "tracks.csv" in summary["files"] else None
     speeds_mps = np.hypot(*run.placed.velocity_mps.T) if tracks and summary["ground"] != "image" else np.empty(0)
     walking_mps = speeds_mps[speeds_mps > _WALKING_MPS]
@@ -29,8 +30,9 @@ def report_html(run: FinishedRun) -> str:
     if summary["forecasts"]:
         pictures |= _forecast_charts(summary["forecasts"])
     template = jinja2.Template(Path(__file__).with_name("report.html.jinja").read_text("utf-8"), autoescape=True)
+    encoded = {name: base64.b64encode(data).decode() for name, data in pictures.items()}
     return template.render(
-        summary=summary, name=Path(summary["source"]).name, pictures={name: base64.b64encode(data).decode() for name, data in pictures.items()},
+        summary=summary, name=Path(summary["source"]).name, pictures=encoded,
         peak=int(np.unique(tracks.frames, return_counts=True)[1].max()) if tracks else None,
         walking_mps=float(np.median(walking_mps)) if len(walking_mps) else None,
     )  # fmt: skip
@@ -42,7 +44,9 @@ def _over_scene(run: FinishedRun, tracks: TrackRows) -> dict[str, bytes]:
     zoom = _SCENE_WIDTH_PX / size_px.max()
     width, height = (size_px * zoom).round().clip(8).astype(int).tolist()
     stored = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR) if (file := run.path / "scene.jpg").exists() else None
-    scene = np.full((height, width, 3), 60, np.uint8) if stored is None else cv2.resize(stored, (width, height), interpolation=cv2.INTER_AREA)
+    scene = (
+        np.full((height, width, 3), 60, np.uint8) if stored is None else cv2.resize(stored, (width, height), interpolation=cv2.INTER_AREA)
+    )
     scene = cv2.convertScaleAbs(scene, alpha=0.65)
     foot_px = corners_px - tracks.xywh_px[:, 2:] * [0.5, 0]
     if run.ground:
@@ -53,7 +57,7 @@ def _over_scene(run: FinishedRun, tracks: TrackRows) -> dict[str, bytes]:
     for rows in (order[person] for person in people[:: len(people) // _MOST_PATHS + 1]):
         pen.stroke(paths, pen.fixed_point(zoom * foot_px[None, rows]), pen.colour_of(int(tracks.ids[rows[0]])))
 
-    counts = np.histogram2d(*(zoom * foot_px).T[::-1], bins=(height, width), range=((0, height), (0, width)))[0]
+    counts = np.histogramdd(zoom * foot_px[:, ::-1], (height, width), ((0, height), (0, width)))[0]
     heat = cv2.GaussianBlur(counts, (0, 0), 9)
     heat = np.sqrt(heat / max(heat.max(), 1e-9))
     opacity = np.minimum(2.5 * heat, 0.85)[..., None]

@@ -23,7 +23,21 @@ _CLIP_SUFFIXES = {
     ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".mxf", ".ogv",
 }  # fmt: skip
 _TABLE = "batch.csv"
-_COLUMNS = ("clip", "status", "frames", "duration_s", "people", "fps", "calibration", "crossings", "zone_entries", "warnings", "ade_m", "cover90", "problem")
+_COLUMNS = (
+    "clip",
+    "status",
+    "frames",
+    "duration_s",
+    "people",
+    "fps",
+    "calibration",
+    "crossings",
+    "zone_entries",
+    "warnings",
+    "ade_m",
+    "cover90",
+    "problem",
+)
 Row = dict[str, Any]
 
 
@@ -73,9 +87,10 @@ def run_job(job: Job) -> Row:
     try:
         fingerprint = _fingerprint(job.clip, job.settings)
         with suppress(InputError):
-            if (earlier := read_summary(job.output)).get("complete") and earlier.get("fingerprint") == fingerprint:
-                if all((job.output / name).exists() for name in earlier["files"]):
-                    return _row(job, "skipped", earlier)
+            earlier = read_summary(job.output)
+            whole = earlier.get("complete") and all((job.output / name).exists() for name in earlier["files"])
+            if whole and earlier.get("fingerprint") == fingerprint:
+                return _row(job, "skipped", earlier)
         folder = RunFolder(job.output, overwrite=True, inputs=[job.clip, *job.settings.input_files])
         with open_source(job.clip, job.settings.source) as source:
             summary = Run(Pipeline(job.settings), source, folder, notes={"fingerprint": fingerprint}).execute()
@@ -110,7 +125,11 @@ def run_jobs(jobs: list[Job], ray_address: str | None = None) -> Iterator[Row]:
             try:
                 yield ray.get(finished)
             except ray.exceptions.RayError as error:
-                yield _row(job, "failed", {"problem": f"The cluster could not run it ({type(error).__name__}); check that each node has Stridecast."})
+                yield _row(
+                    job,
+                    "failed",
+                    {"problem": f"The cluster could not run it ({type(error).__name__}); check that each node has Stridecast."},
+                )
     finally:
         ray.shutdown()
 

@@ -39,8 +39,8 @@ class Follower:
     """Without a ground plane it learns one from the first people seen, where it knows the frame size, and then keeps it."""
 
     def __init__(
-        self, settings: Settings, tracker: Tracker, forecaster: Forecaster | None, ground: GroundPlane | None, size_px: tuple[int, int] | None,
-        stopwatch: Stopwatch,
+        self, settings: Settings, tracker: Tracker, forecaster: Forecaster | None, ground: GroundPlane | None,
+        size_px: tuple[int, int] | None, stopwatch: Stopwatch,
     ) -> None:  # fmt: skip
         self.settings, self._tracker, self._forecaster, self._size_px, self._stopwatch = settings, tracker, forecaster, size_px, stopwatch
         self._estimator = GroundEstimator(size_px) if size_px else None
@@ -93,9 +93,7 @@ class Follower:
         self.camera_moved |= look.camera_moves
 
 
-def estimate_ground(
-    stretches: Iterable[tuple[int, float, Detections]], size_px: tuple[int, int]
-) -> GroundPlane | None:
+def estimate_ground(stretches: Iterable[tuple[int, float, Detections]], size_px: tuple[int, int]) -> GroundPlane | None:
     """From numbered stretches of a recording, as times and detections."""
     estimator, tracker, current = GroundEstimator(size_px), Tracker(), None
     for number, time_s, found in stretches:

@@ -52,12 +52,16 @@ def track_file(path: Path, folder: RunFolder, settings: Settings, size_px: tuple
                 yield follower.follow(Frame(NO_IMAGE, (number - 1) / fps, number), Look(Detections()))
 
     def details() -> dict[str, Any]:
-        return {"frames": max(by_frame, default=0), "people": tracker.people, "source_fps": fps, "size_px": size_px} | followed_summary(follower)
+        return {"frames": max(by_frame, default=0), "people": tracker.people, "source_fps": fps, "size_px": size_px} | followed_summary(
+            follower
+        )
 
     return _record(results(), path, folder, settings, stopwatch, details)
 
 
-def forecast_file(path: Path, folder: RunFolder, settings: Settings, fps: float | None = None, metres_per_unit: float | None = None) -> dict[str, Any]:
+def forecast_file(
+    path: Path, folder: RunFolder, settings: Settings, fps: float | None = None, metres_per_unit: float | None = None
+) -> dict[str, Any]:
     rows, stopwatch = read_trajectories(path, fps, metres_per_unit), Stopwatch()
     moments = runs_of(rows.time_s)
     if max(moment.stop - moment.start for moment in moments) > limits.PEOPLE_PER_FRAME:
@@ -72,8 +76,8 @@ def forecast_file(path: Path, folder: RunFolder, settings: Settings, fps: float 
 
 
 def _record(
-    results: Iterable[Result], path: Path, folder: RunFolder, settings: Settings, stopwatch: Stopwatch, details: Callable[[], dict[str, Any]],
-    tracks: bool = True,
+    results: Iterable[Result], path: Path, folder: RunFolder, settings: Settings, stopwatch: Stopwatch,
+    details: Callable[[], dict[str, Any]], tracks: bool = True,
 ) -> dict[str, Any]:  # fmt: skip
     tally = Tally()
     folder.begin(tally.summary(False, settings, stopwatch, str(path)) | details())

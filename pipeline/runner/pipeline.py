@@ -41,7 +41,9 @@ class Pipeline:
         self.settings = settings = settings or Settings()
         self._given_ground = ground or (load_calibration(settings.ground.calibration) if settings.ground.calibration else None)
         self.forecaster = forecaster or load_forecaster(settings.forecaster.model, settings.device, settings.forecaster.adapt)
-        self.detector = PluggedDetector(detector) if callable(detector) else detector or load_detector(settings.detector.model, settings.device)
+        self.detector = (
+            PluggedDetector(detector) if callable(detector) else detector or load_detector(settings.detector.model, settings.device)
+        )
         self.tracker = tracker or Tracker(settings.tracker.memory_s)
         self._ignored = [np.array(polygon, np.float32) for polygon in settings.detector.ignore_px]
         self._surveyed_ground: GroundPlane | None = None
@@ -137,7 +139,9 @@ class Pipeline:
 
         def wanted(found: Detections) -> Detections:
             centres_px = boxes.centres(found.xyxy_px).tolist()
-            return found.take(np.array([all(cv2.pointPolygonTest(area, at, False) < 0 for area in self._ignored) for at in centres_px], bool))
+            return found.take(
+                np.array([all(cv2.pointPolygonTest(area, at, False) < 0 for area in self._ignored) for at in centres_px], bool)
+            )
 
         return [replace(look, detections=wanted(look.detections)) for look in looks]
 

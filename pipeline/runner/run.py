@@ -31,7 +31,9 @@ _WARM_UP_FRAMES = 10
 class Run:
     """`paced` plays a recording no faster than real time. `notes` go into the summary as they are."""
 
-    def __init__(self, pipeline: Pipeline, source: Source, folder: RunFolder | None, paced: bool = False, notes: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, pipeline: Pipeline, source: Source, folder: RunFolder | None, paced: bool = False, notes: dict[str, Any] | None = None
+    ) -> None:
         self.pipeline, self.source, self.folder, self._paced, self._notes = pipeline, source, folder, paced, notes or {}
         self.tally, self.stopped = Tally(), threading.Event()
         self._warm_s: float | None = None
@@ -70,7 +72,12 @@ class Run:
         return (
             tally.summary(complete, pipeline.settings, pipeline.stopwatch, source.name)
             | ({"fps": steady_fps} if steady_fps else {})
-            | {"dropped_frames": source.dropped_frames, "live": source.is_live, "source_fps": round(source.fps, 4), "size_px": source.size_px}
+            | {
+                "dropped_frames": source.dropped_frames,
+                "live": source.is_live,
+                "source_fps": round(source.fps, 4),
+                "size_px": source.size_px,
+            }
             | {"source_path": str(Path(source.name).resolve()) if Path(source.name).exists() else None}
             | {"problem": source.cut_short, "people": pipeline.tracker.people if pipeline.follower else 0}
             | followed_summary(pipeline.follower)
@@ -136,9 +143,9 @@ class Run:
         if folder and ground and "calibration.toml" not in folder.files:
             folder.save("calibration.toml", calibration_text(ground).encode())
         # A file's scene is the surveyed one, which the calibration refers to. A live one is at its best last.
-        if folder and ("scene.jpg" not in folder.files or (self.source.is_live and not only_missing)):
-            if (scene := self.pipeline.detector.empty_scene()) is not None:
-                scene = cv2.resize(scene, self.source.size_px)
-                # Someone who never moved is part of the scene.
-                scene = pixelated(scene, len(scene) / 60) if self.pipeline.settings.overlay.blur else scene
-                folder.save("scene.jpg", cv2.imencode(".jpg", scene)[1].tobytes())
+        wanted = folder and ("scene.jpg" not in folder.files or (self.source.is_live and not only_missing))
+        if folder and wanted and (scene := self.pipeline.detector.empty_scene()) is not None:
+            scene = cv2.resize(scene, self.source.size_px)
+            # Someone who never moved is part of the scene.
+            scene = pixelated(scene, len(scene) / 60) if self.pipeline.settings.overlay.blur else scene
+            folder.save("scene.jpg", cv2.imencode(".jpg", scene)[1].tobytes())

@@ -54,4 +54,8 @@ def followed_summary(follower: Follower | None) -> dict[str, Any]:
 
 
 def outlook_summary(outlooks: Outlooks | None) -> dict[str, Any]:
-    return {"forecasts": outlooks.forecaster.scores(), **outlooks.watch.totals()} if outlooks else {"forecasts": None, "zones": [], "lines": []}
+    return (
+        {"forecasts": outlooks.forecaster.scores(), **outlooks.watch.totals()}
+        if outlooks
+        else {"forecasts": None, "zones": [], "lines": []}
+    )

@@ -39,14 +39,18 @@ class TableSink(Sink):
         time_s, tracks, forecasts = result.frame.time_s, result.tracks, result.forecasts
         if self._tracks and len(tracks):
             corner_px = tracks.xyxy_px[:, :2]
-            rows = np.column_stack([tracks.ids, corner_px, tracks.xyxy_px[:, 2:] - corner_px, tracks.scores, tracks.xy_m, tracks.velocity_mps])
+            rows = np.column_stack(
+                [tracks.ids, corner_px, tracks.xyxy_px[:, 2:] - corner_px, tracks.scores, tracks.xy_m, tracks.velocity_mps]
+            )
             row = f"{result.frame.number},{time_s:.4f},%d,%.2f,%.2f,%.2f,%.2f,%.3f,%.3f,%.3f,%.3f,%.3f\n"
             self._add("tracks.csv", (row * len(rows) % tuple(rows.ravel().tolist())).replace("nan", ""))
         if not result.is_tick:
             return
         values = np.concatenate([forecasts.path_m, forecasts.spread_m2().reshape(-1, len(LEAD_S), 4)[..., [0, 1, 3]]], 2)
         block = "".join(f"{time_s:.4f},@,{lead_s:.1f},%.3f,%.3f,%.5f,%.5f,%.5f\n" for lead_s in LEAD_S)
-        self._add("forecasts.csv", "".join(block.replace("@", str(person)) for person in forecasts.ids.tolist()) % tuple(values.ravel().tolist()))
+        self._add(
+            "forecasts.csv", "".join(block.replace("@", str(person)) for person in forecasts.ids.tolist()) % tuple(values.ravel().tolist())
+        )
         if self._mixtures:
             self._add("mixtures.jsonl", to_json({"time_s": time_s, **mixture_fields(forecasts)}).decode() + "\n")
         if result.places:

@@ -79,7 +79,8 @@ class _Segment:
             image = cv2.resize(image, self._size_px, interpolation=cv2.INTER_AREA)
         elif image.shape[1::-1] != self._size_px:
             image = cv2.copyMakeBorder(image, 0, len(image) % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: np.ndarray = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         frame.pts, frame.time_base = max(round((time_s - self.start_s) / _TIME_BASE), self._last_pts + 1), _TIME_BASE
         # The last frame is taken to last as long as the one before it.
         self._interval = min(frame.pts - self._last_pts, 90_000) if self._last_pts >= 0 else self._interval
@@ -105,16 +106,20 @@ class _Segment:
         if self._sound is None or self._sound_stream is None:
             return
         until_s = (self._last_pts + self._interval) * _TIME_BASE
-        while self._sound and self._sound[0].time < until_s:
+        while self._sound and (self._sound[0].time or 0) < until_s:
             piece = self._sound.popleft()
             form = piece.format.name, piece.layout.name, piece.sample_rate
             if not self._resampler:
                 self._resampler, self._sound_form = (graph := av.filter.Graph()), form
                 # `async` fills gaps with silence and trims overlaps, which is what keeps the sound in step.
-                inlet = graph.add_abuffer(format=piece.format, layout=piece.layout, sample_rate=piece.sample_rate, time_base=piece.time_base)
+                inlet = graph.add_abuffer(
+                    format=piece.format, layout=piece.layout, sample_rate=piece.sample_rate, time_base=piece.time_base
+                )
                 resample = graph.add("aresample", f"{_SOUND_RATE_HZ}:async=1:first_pts=0")
-                graph.link_nodes(inlet, resample, graph.add("aformat", "sample_fmts=fltp:channel_layouts=stereo"), graph.add("abuffersink")).configure()
-            if piece.time >= 0 and form == self._sound_form:
+                graph.link_nodes(
+                    inlet, resample, graph.add("aformat", "sample_fmts=fltp:channel_layouts=stereo"), graph.add("abuffersink")
+                ).configure()
+            if (piece.time or 0) >= 0 and form == self._sound_form:
                 self._resampler.push(piece)
                 with suppress(BlockingIOError):
                     while isinstance(resampled := self._resampler.pull(), av.AudioFrame):

@@ -34,4 +34,4 @@ class Camera:
     def ground_to_image(self) -> np.ndarray:
         width, height = self.size_px
         intrinsics = np.array([[self.focal_px, 0, width / 2], [0, self.focal_px, height / 2], [0, 0, 1]])
-        return np.asarray(intrinsics @ np.c_[self.rotation[:, :2], -self.rotation @ self.position_m])
+        return intrinsics @ np.c_[self.rotation[:, :2], -self.rotation @ self.position_m]

@@ -27,7 +27,7 @@ def random_floor(rng: np.random.Generator, side_px: int) -> np.ndarray:
 
 
 def muted_colour(rng: np.random.Generator) -> np.ndarray:
-    return np.asarray((rng.uniform(10, 245) + rng.normal(0, rng.choice([5, 15, 45]), 3)).clip(0, 255))
+    return (rng.uniform(10, 245) + rng.normal(0, rng.choice([5, 15, 45]), 3)).clip(0, 255)
 
 
 def scribble(rng: np.random.Generator, image: np.ndarray, colour: list[float] | int) -> None:
@@ -51,7 +51,7 @@ def _photo(name: str) -> np.ndarray:
 
 
 def _surface(rng: np.random.Generator, side_px: int) -> np.ndarray:
-    base = np.full((side_px, side_px, 3), muted_colour(rng), np.float32)
+    base: np.ndarray = np.full((side_px, side_px, 3), muted_colour(rng), np.float32)
     kind = rng.random()
     if kind < 0.4:
         photo = _photo(str(rng.choice(_PUBLIC_DOMAIN_PHOTOS)))
@@ -61,10 +61,10 @@ def _surface(rng: np.random.Generator, side_px: int) -> np.ndarray:
         patch = cv2.warpAffine(photo, view, (side_px, side_px), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
         base += rng.uniform(0.2, 1.2) * (patch - patch.mean())
     elif kind < 0.6:
-        tiles = rng.normal(0, rng.uniform(2, 30), (16, 16)).astype(np.float32)
+        tiles: np.ndarray = rng.normal(0, rng.uniform(2, 30), (16, 16)).astype(np.float32)
         tiles = cv2.resize(tiles, (192, 192), interpolation=cv2.INTER_NEAREST)
         tiles[::12] = tiles[:, ::12] = rng.normal(0, 40)
         view = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 90), rng.uniform(0.8, 5)) * [[1], [rng.uniform(0.3, 1)]]
         base += cv2.warpAffine(tiles, view, (side_px, side_px), borderMode=cv2.BORDER_WRAP)[..., None]
     grain = rng.uniform(0, 14) * smooth_noise(rng, side_px, 70) + rng.exponential(4) * smooth_noise(rng, side_px, rng.uniform(2, 9))
-    return np.asarray((base + grain[..., None]).clip(0, 255).astype(np.uint8))
+    return (base + grain[..., None]).clip(0, 255).astype(np.uint8)

@@ -25,17 +25,27 @@ class Plaza:
 
     def __init__(self, size_px: tuple[int, int], elevation_deg: float, distance_m: float, px_per_m: float, oversample: int = 1) -> None:
         self.size_px, self._oversample = size_px, oversample
-        self.camera = Camera.looking_at_origin((size_px[0] * oversample, size_px[1] * oversample), elevation_deg, distance_m, px_per_m * oversample)
+        self.camera = Camera.looking_at_origin(
+            (size_px[0] * oversample, size_px[1] * oversample), elevation_deg, distance_m, px_per_m * oversample
+        )
         to_ground = np.linalg.inv(self.camera.ground_to_image)
-        self.ground = GroundPlane(to_ground / (to_ground[2] @ [*np.divide(self.camera.size_px, 2), 1]), self.camera.size_px).for_frame(size_px)
+        self.ground = GroundPlane(to_ground / (to_ground[2] @ [*np.divide(self.camera.size_px, 2), 1]), self.camera.size_px).for_frame(
+            size_px
+        )
         to_texture = np.array([[_TEXTURE_PX_PER_M, 0, _TEXTURE_PX / 2], [0, _TEXTURE_PX_PER_M, _TEXTURE_PX / 2], [0, 0, 1]]) @ to_ground
-        self.floor = cv2.warpPerspective(_paving(), to_texture, self.camera.size_px, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        self.floor = cv2.warpPerspective(
+            _paving(), to_texture, self.camera.size_px, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
+        )
 
     def render(self, walkers: Sequence[Walker], things: Sequence[Figure] = (), light: Light = _SUN) -> tuple[np.ndarray, Truth]:
         figures = [each.person.pose(each.xy_m, each.heading_rad, each.phase_rad, min(0.42, 0.32 * abs(each.velocity))) for each in walkers]
         image, truth = paint(self.floor, [*figures, *things], self.camera, light)
-        image = cv2.resize(image, self.size_px, interpolation=cv2.INTER_AREA) if self._oversample > 1 else cv2.GaussianBlur(image, (3, 3), 0.6)
-        return image, Truth(truth.xyxy_px / self._oversample, truth.foot_px / self._oversample, truth.stature_px / self._oversample, truth.visible)
+        image = (
+            cv2.resize(image, self.size_px, interpolation=cv2.INTER_AREA) if self._oversample > 1 else cv2.GaussianBlur(image, (3, 3), 0.6)
+        )
+        return image, Truth(
+            truth.xyxy_px / self._oversample, truth.foot_px / self._oversample, truth.stature_px / self._oversample, truth.visible
+        )
 
     def film(self, path: Path, people: int, seconds: float, fps: int, seed: int = 0, crf: int = 23) -> np.ndarray:
         """Writes a video of a crowd, and returns its truth as MOT15 rows: frame, id, box, flag, x, y and 0."""
@@ -79,4 +89,4 @@ def _paving() -> np.ndarray:
     for radius_m, colour in ((2.3, (146, 152, 158)), (2.0, (140, 160, 190)), (1.1, (176, 188, 198)), (0.35, (140, 160, 190))):
         cv2.circle(paving, (middle, middle), round(radius_m * _TEXTURE_PX_PER_M), colour, -1)
     wear = 2.5 * smooth_noise(rng, _TEXTURE_PX, 160) + 2 * smooth_noise(rng, _TEXTURE_PX, 4)
-    return np.asarray((cv2.GaussianBlur(paving, (0, 0), 0.8) + wear[..., None]).clip(0, 255).astype(np.uint8))
+    return (cv2.GaussianBlur(paving, (0, 0), 0.8) + wear[..., None]).clip(0, 255).astype(np.uint8)

@@ -44,7 +44,7 @@ def cloth_colour(rng: np.random.Generator) -> np.ndarray:
     """Mostly dark and dull, as street clothes are."""
     kind = rng.random()
     if kind < 0.42:
-        return np.asarray(rng.uniform(8, 55) + rng.uniform(0, 14, 3))
+        return rng.uniform(8, 55) + rng.uniform(0, 14, 3)
     if kind < 0.72:
-        return np.asarray(rng.uniform(50, 225) + rng.uniform(-22, 22, 3))
+        return rng.uniform(50, 225) + rng.uniform(-22, 22, 3)
     return rng.uniform(10, 240, 3)

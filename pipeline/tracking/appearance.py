@@ -22,4 +22,4 @@ def colours(image: np.ndarray | None, xyxy_px: np.ndarray) -> np.ndarray:
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.asarray(np.sqrt(((first - second) ** 2).sum(1) / BANDS))
+    return np.sqrt(((first - second) ** 2).sum(1) / BANDS)

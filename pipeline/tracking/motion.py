@@ -18,7 +18,7 @@ def white_acceleration(dt_s: float) -> np.ndarray:
 
 def scale_px(values: np.ndarray) -> np.ndarray:
     """The height of an upright box, and its equal for one seen from above."""
-    return np.asarray(np.maximum(values[:, 3], 1.6 * np.sqrt(values[:, 2] * values[:, 3])))
+    return np.maximum(values[:, 3], 1.6 * np.sqrt(values[:, 2] * values[:, 3]))
 
 
 def start(values: np.ndarray, variance: np.ndarray, squash: np.ndarray, tuning: Tuning) -> tuple[np.ndarray, np.ndarray]:
@@ -44,4 +44,4 @@ def predict(mean: np.ndarray, cov: np.ndarray, dt_s: float, squash: np.ndarray, 
 
 def measurement_variance(values: np.ndarray, scores: np.ndarray, tuning: Tuning) -> np.ndarray:
     doubt = scale_px(values) * (1 + tuning.doubt_per_missing_score * (1 - scores))
-    return np.asarray((doubt[:, None] * [tuning.centre_noise, tuning.centre_noise, tuning.size_noise, tuning.size_noise]) ** 2)
+    return (doubt[:, None] * [tuning.centre_noise, tuning.centre_noise, tuning.size_noise, tuning.size_noise]) ** 2

@@ -56,4 +56,4 @@ class TrackTable(Columns):
     @property
     def foot(self) -> np.ndarray:
         """[N, 2, 2]: for u and v, the position and its rate."""
-        return np.asarray(self.mean[:, :2] + self.foot_offset[..., None] * self.mean[:, 2:])
+        return self.mean[:, :2] + self.foot_offset[..., None] * self.mean[:, 2:]

@@ -20,7 +20,9 @@ def fit_classical(split: Split, name: str, output: Path, trials: int | None = No
     batch = Sampler(split.training, Augmentation()).draw(np.random.default_rng(seed), _OBSERVED_TICKS, _ROWS)
 
     def model_at(log_factors: np.ndarray) -> Classical:
-        return kind({key: float(value * factor) for (key, value), factor in zip(kind.starting_values.items(), np.exp(log_factors), strict=True)})
+        return kind(
+            {key: float(value * factor) for (key, value), factor in zip(kind.starting_values.items(), np.exp(log_factors), strict=True)}
+        )
 
     best = np.zeros(len(kind.starting_values))
     if len(best):
@@ -41,4 +43,4 @@ def _errors_m(model: Classical, batch: Batch) -> np.ndarray:
         walkers = batch.walkers.take(tick)
         memory[walkers.ids] = model.step(walkers, memory[walkers.ids])
     errors_m = turned(batch.future_m[tick] - model.path_m(walkers, memory[walkers.ids]), walkers.heading.conj())
-    return np.asarray(errors_m[np.isfinite(errors_m).all((1, 2)) & (walkers.steps_seen > 0)])
+    return errors_m[np.isfinite(errors_m).all((1, 2)) & (walkers.steps_seen > 0)]

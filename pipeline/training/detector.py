@@ -36,7 +36,7 @@ def train_detector(output: Path, steps: int = DEFAULT_STEPS, seed: int = 0, devi
     def backward(rng: np.random.Generator) -> float:
         pool.extend(render_crop(rng) for _ in range(_FRESH_PER_STEP if len(pool) > 1000 else _BATCH // 2))
         loss = _loss(network, [_example(pool[index], rng) for index in rng.integers(len(pool), size=_BATCH)], device)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         return loss.item()
 
     schedule = Schedule(steps, learning_rate=4e-3, weight_decay=0.03, seed=seed, gradient_limit=10, averaging=0.998)
@@ -114,4 +114,4 @@ def _loss(network: nn.Module, examples: list[Example], device: str) -> Tensor:
     invented = -(targets[..., 1] * (1 - heat) ** 4 * score**2 * functional.logsigmoid(-logit)).sum()
     near = targets[..., 2] > 0
     misplaced = ((output[near][:, 1:] - targets[near][:, 3:]).abs() @ _GEOMETRY_WEIGHTS.to(device)) @ targets[near][:, 2]
-    return (missed + invented + misplaced) / centres.sum().clamp_min(1)  # type: ignore[no-any-return]
+    return (missed + invented + misplaced) / centres.sum().clamp_min(1)

@@ -53,7 +53,7 @@ def train_forecaster(
         if rtrl:
             return accumulate_gradients(network, batch)
         loss = batch_loss(network, batch, rng)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         return loss.item()
 
     def validate(average: nn.Module) -> float:

@@ -46,11 +46,14 @@ def fit(
     `backward` draws a batch, accumulates its gradients and returns its loss. Each step has its own random stream, and a
     checkpoint lies beside `output` until training ends, so the same call after an interruption goes on where it stopped.
     """
-    optimiser = torch.optim.AdamW(
-        [{"params": [p for p in network.parameters() if p.ndim > 1]},
-         {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0}],
-        weight_decay=schedule.weight_decay, fused=True,
-    )  # fmt: skip
+    groups: list[dict[str, Any]] = [
+        {
+            "params": [weight for weight in network.parameters() if (weight.ndim > 1) == decays],
+            "weight_decay": schedule.weight_decay * decays,
+        }
+        for decays in (True, False)
+    ]
+    optimiser = torch.optim.AdamW(groups, fused=True)
     average = copy.deepcopy(network).eval()
     checkpoint = output.with_suffix(".checkpoint")
     identity = json.dumps([recipe, asdict(schedule)], sort_keys=True)

@@ -27,4 +27,4 @@ def forecast_loss(decoded: Decoded, future_m: Tensor) -> Tensor:
     if decoded.logits.shape[1] > 1:  # only the nearest mode learns, so the modes spread over the possible futures
         by_mode_m = (((decoded.mean_m - future_m.transpose(1, 2)[:, None]) ** 2).sum(2) + 1e-6).sqrt()
         loss = loss + by_mode_m.mean(2).amin(1) + 0.6 * by_mode_m[..., -1].amin(1)
-    return loss  # type: ignore[no-any-return]
+    return loss

@@ -54,4 +54,4 @@ class Scene(Columns):
         first, last = np.full(self.people.max(initial=0) + 1, np.iinfo(int).max), np.zeros(self.people.max(initial=0) + 1, int)
         np.minimum.at(first, self.people, self.ticks)
         np.maximum.at(last, self.people, self.ticks)
-        return np.asarray(self.ticks[(self.ticks - before >= first[self.people]) & (self.ticks + after <= last[self.people])])
+        return self.ticks[(self.ticks - before >= first[self.people]) & (self.ticks + after <= last[self.people])]

@@ -35,15 +35,19 @@ class FileSource(Source):
             head = list(islice(self._decode(container, Clock(1, math.inf), stamped=False), 6))
             if not head:
                 raise InputError(f"{name} holds no frame that can be decoded; export it again from the recorder.")
-            self._timed = head[0].pts is not None and not container.format.flags & Flags.no_timestamps.value
+            self._timed = head[0].pts is not None and Flags.no_timestamps not in Flags(container.format.flags)
             self._origin_s = head[0].time if self._timed else 0.0
             self._file_fps = self._rate(stream, head)
-            self._longest_gap_s = _LONGEST_SPLICED_GAP_S if container.format.flags & Flags.ts_discont.value else _LONGEST_GAP_S
+            self._longest_gap_s = _LONGEST_SPLICED_GAP_S if Flags.ts_discont in Flags(container.format.flags) else _LONGEST_GAP_S
             self._has_sound = bool(container.streams.audio)
             self._pixel_aspect = settings.pixel_aspect or float(stream.sample_aspect_ratio or 1)
             self._first = head[0]
             self.size_px = Developer(name, head[0], self._pixel_aspect).size_px
-            length_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else (container.duration or 0) / av.time_base
+            length_s = (
+                float(stream.duration * stream.time_base)
+                if stream.duration and stream.time_base
+                else (container.duration or 0) / av.time_base
+            )
             # An AVI's header counts the frames that it should hold, even when it was cut.
             self._length_s = max(length_s, stream.frames / self._file_fps * (container.format.name == "avi")) * self._timed
         self.fps = settings.fps or self._file_fps
@@ -87,7 +91,9 @@ class FileSource(Source):
             for number in range(stretches):
                 wanted_s, end_s = start_s + span_s * number / stretches, None
                 # Starting at a key frame saves decoding up to the wanted moment, which is no better than another.
-                if number and now_s + 0.5 * span_s / stretches < (key_s := self._key_frame_s(scout, wanted_s / self._stretch) * self._stretch):
+                if number and now_s + 0.5 * span_s / stretches < (
+                    key_s := self._key_frame_s(scout, wanted_s / self._stretch) * self._stretch
+                ):
                     frames, wanted_s = self._from(container, wanted_s / self._stretch), key_s
                 for frame in frames:
                     now_s, budget = frame.time * self._stretch, budget - 1
@@ -179,7 +185,7 @@ class FileSource(Source):
                                 time_s = count / self._file_fps
                             frame.pts, frame.time_base = round(time_s / MICROSECOND), MICROSECOND
                         yield frame
-                    elif sound is not None and isinstance(frame, av.AudioFrame) and frame.pts is not None:
+                    elif sound is not None and isinstance(frame, av.AudioFrame) and frame.time is not None:
                         time_s = frame.time + (clock.offset_s or 0) - self._settings.start_s
                         frame.pts, frame.time_base = round(time_s / MICROSECOND), MICROSECOND
                         sound.append(frame)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -51,7 +52,7 @@ class FolderSource(Source):
 
     def sample(self, stretches: int, length_s: float = 0.0, rate_hz: float = 5.0) -> Iterator[tuple[int, Frame]]:
         starts = np.unique(np.arange(stretches + 1) * len(self._files) // stretches).tolist()
-        for number, (start, next_start) in enumerate(zip(starts, starts[1:], strict=False)):
+        for number, (start, next_start) in enumerate(pairwise(starts)):
             for index in range(start, min(next_start, start + int(length_s * self.fps) + 1), math.ceil(0.7 * self.fps / rate_hz)):
                 if frame := self._frame(index):
                     yield number, frame

@@ -36,7 +36,7 @@ class Developer:
         self._reformatter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
-        image = np.ascontiguousarray(self._reformatter.reformat(frame, *self._stored_px, "bgr24", threads=1).to_ndarray())
+        image: np.ndarray = np.ascontiguousarray(self._reformatter.reformat(frame, *self._stored_px, "bgr24", threads=1).to_ndarray())
         return image if self._turn is None else cv2.rotate(image, self._turn)
 
 

@@ -22,12 +22,14 @@ from .server import Listener, json_body, json_response
 
 class _Clicks(Document):
     points_px: Points
-    points_m: Points = []  # noqa: RUF012
+    points_m: Points = []
     rectangle_m: tuple[Coordinate, Coordinate] | None = None
 
 
 @contextmanager
-def serve_calibration(frame: Frame, lens: Lens | None, save: Callable[[GroundPlane], None], listener: Listener) -> Iterator[threading.Event]:
+def serve_calibration(
+    frame: Frame, lens: Lens | None, save: Callable[[GroundPlane], None], listener: Listener
+) -> Iterator[threading.Event]:
     """Yields an event that is set once the user has saved."""
     saved, jpeg = threading.Event(), cv2.imencode(".jpg", frame.image, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
 

@@ -13,7 +13,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'",
     "cross-origin-resource-policy": "same-origin", "cross-origin-opener-policy": "same-origin", "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer", "cache-control": "no-store",
 }  # fmt: skip

@@ -107,7 +107,7 @@ class LivePage(Sink):
             sent: _Moment | None = None
             told = self._event_count()
             while not self._ended:
-                await self._until(lambda: self._newest_tick is not sent)  # noqa: B023
+                await self._until(lambda: self._newest_tick is not sent)
                 if self._newest_tick and self._newest_tick is not sent:
                     yield (sent := self._newest_tick).message
                 for number, event in list(self._events) if self._event_count() > told else []:
@@ -122,12 +122,12 @@ class LivePage(Sink):
         settings = pipeline.settings.model_dump(include={"overlay", "zones", "lines"}, exclude_none=True)
         status: dict[str, Any] = {"source": source.name, "size_px": source.size_px, "settings": settings, "state": "starting"}
         if moment:
-            result, shown_s = moment.result, list(self._shown_s)
+            result, shown_s, captured_at_s = moment.result, list(self._shown_s), moment.result.frame.captured_at_s
             status |= {
                 "state": "no signal" if not result.frame.signal else "live" if source.is_live else "playing",
                 "people": len(result.tracks) if result.frame.signal else None, "dropped": source.dropped_frames,
                 "fps": (len(shown_s) - 1) / max(shown_s[-1] - shown_s[0], 1e-3) if result.frame.signal else None,
-                "delay_ms": result.frame.captured_at_s and result.frame.signal and 1000 * (moment.ready_at_s - result.frame.captured_at_s) or None,
+                "delay_ms": (result.frame.captured_at_s and result.frame.signal and 1000 * (moment.ready_at_s - result.frame.captured_at_s)) or None,
                 "ground": "moving" if result.camera_moves else result.ground and result.ground.kind, "scores": pipeline.forecaster.scores(),
                 "places": [{"name": place.name, "people": place.people, "warning": bool(place.warnings)} for place in result.places],
                 "map": self._map(moment),

@@ -41,12 +41,18 @@ class Listener:
     def __init__(self, settings: ServerSettings) -> None:
         self._token = settings.token.get_secret_value() if settings.token else os.environ.get("STRIDECAST_TOKEN")
         if (self._token or not is_loopback(settings.host)) and len(self._token or "") < _SHORTEST_TOKEN:
-            raise InputError(f"Serving on {settings.host} needs an access token; set STRIDECAST_TOKEN to {_SHORTEST_TOKEN} or more random characters.")
+            raise InputError(
+                f"Serving on {settings.host} needs an access token; set STRIDECAST_TOKEN to {_SHORTEST_TOKEN} or more random characters."
+            )
         try:
-            self._socket = socket.create_server((settings.host, settings.port), family=socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
+            self._socket = socket.create_server(
+                (settings.host, settings.port), family=socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+            )
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
-            raise InputError(f"Port {settings.port} on {settings.host} cannot be used ({reason}); choose another with --port or --host.") from None
+            raise InputError(
+                f"Port {settings.port} on {settings.host} cannot be used ({reason}); choose another with --port or --host."
+            ) from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.address = f"http://{host}:{self._socket.getsockname()[1]}/" + ("?token=YOUR_TOKEN" if self._token else "")

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from ...types import LEAD_S, LEADS, TICK_S
-from ..model import Outlook
 from ...vectors import to_complex, to_xy
+from ..model import Outlook
 from ..walkers import Walkers
 
 _SEARCH_RADII_MPS = (0.27, 0.09, 0.03, 0.01)
@@ -37,7 +37,9 @@ class Classical:
         return Outlook.about(self.path_m(walkers, memory), walkers.heading, self.variance_m2[:, :, None] * np.eye(2))
 
 
-def steer(walkers: Walkers, energy_at: Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]], inertia: float = 0) -> np.ndarray:
+def steer(
+    walkers: Walkers, energy_at: Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]], inertia: float = 0
+) -> np.ndarray:
     """Walk everyone forward together, each at the velocity of least energy. Positions and velocities are complex.
 
     `energy_at(places, velocities)` returns the energy of candidate velocities [N, C].
@@ -56,4 +58,4 @@ def steer(walkers: Walkers, energy_at: Callable[[np.ndarray, np.ndarray], Callab
 
 
 def cosine(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.asarray((first * second.conj()).real / (np.abs(first) * np.abs(second) + 1e-3))
+    return (first * second.conj()).real / (np.abs(first) * np.abs(second) + 1e-3)

@@ -9,4 +9,4 @@ from .base import Classical
 
 class ConstantVelocity(Classical):
     def path_m(self, walkers: Walkers, memory: np.ndarray) -> np.ndarray:
-        return np.asarray(walkers.steps_m[:, -1:] * np.arange(1, LEADS + 1)[:, None])
+        return walkers.steps_m[:, -1:] * np.arange(1, LEADS + 1)[:, None]

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from ...types import LEAD_S, TICK_S
-from ..neighbours import nearest
 from ...vectors import to_complex, to_xy
+from ..neighbours import nearest
 from ..walkers import WINDOW_STEPS, Walkers
 from .base import Classical
 
@@ -51,7 +51,7 @@ class InteractingGaussianProcesses(Classical):
 
         def matern(lag_s: np.ndarray) -> np.ndarray:
             lag = np.sqrt(3) * np.abs(lag_s) / self.values["length_s"]
-            return np.asarray(self.values["signal_m"] ** 2 * (1 + lag) * np.exp(-lag))
+            return self.values["signal_m"] ** 2 * (1 + lag) * np.exp(-lag)
 
         # The process is of the offset from the present position, with an unknown steady velocity added.
         prior = matern(_TIMES_S[:, None] - _TIMES_S) - matern(_TIMES_S[:, None]) - matern(_TIMES_S) + matern(np.zeros(1))

@@ -31,4 +31,4 @@ class Linear(Classical):
         return np.hstack([mean.reshape(-1, 6), cov.reshape(-1, 9)])
 
     def path_m(self, walkers: Walkers, memory: np.ndarray) -> np.ndarray:
-        return np.asarray(np.c_[LEAD_S**0, LEAD_S, LEAD_S**2 / 2] @ memory[:, :6].reshape(-1, 2, 3).swapaxes(1, 2))
+        return np.c_[LEAD_S**0, LEAD_S, LEAD_S**2 / 2] @ memory[:, :6].reshape(-1, 2, 3).swapaxes(1, 2)

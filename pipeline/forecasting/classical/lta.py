@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from ...types import TICK_S
-from ..neighbours import nearest
 from ...vectors import to_complex, to_xy
+from ..neighbours import nearest
 from ..walkers import Walkers
 from .base import Classical, cosine, steer
 
@@ -31,7 +31,7 @@ class LinearTrajectoryAvoidance(Classical):
 
 
 def purpose_energy(candidates: np.ndarray, wanted: np.ndarray, values: dict[str, float]) -> np.ndarray:
-    return np.asarray(values["speed"] * (np.abs(wanted) - np.abs(candidates)) ** 2 - values["goal"] * cosine(candidates, wanted))
+    return values["speed"] * (np.abs(wanted) - np.abs(candidates)) ** 2 - values["goal"] * cosine(candidates, wanted)
 
 
 def collision_energy(places: np.ndarray, velocities: np.ndarray, values: dict[str, float]) -> Energy:
@@ -45,6 +45,6 @@ def collision_energy(places: np.ndarray, velocities: np.ndarray, values: dict[st
         closing = candidates[:, :, None] - velocities[rows][:, None]
         approach = np.maximum((offsets[:, None] * closing.conj()).real, 0)
         closest_m2 = np.abs(offsets[:, None]) ** 2 - approach**2 / (closing.real**2 + closing.imag**2 + 1e-3)
-        return np.asarray((heed[:, None] * np.exp(-closest_m2 / (2 * values["sigma_d_m"] ** 2))).sum(2))
+        return (heed[:, None] * np.exp(-closest_m2 / (2 * values["sigma_d_m"] ** 2))).sum(2)
 
     return energy

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from ...types import TICK_S
-from ..neighbours import nearest
 from ...vectors import to_complex
+from ..neighbours import nearest
 from ..walkers import Walkers
 from .base import Classical, cosine, steer
 from .lta import Energy, collision_energy, purpose_energy
