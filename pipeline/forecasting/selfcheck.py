@@ -16,7 +16,7 @@ CHECKED_LEADS = np.array([0, 2, 5, 11])
 LEVELS = np.arange(1, 10) / 10
 _LEAST_STEPS_SEEN = 5
 # Hard cases come in bursts, and the correction follows seconds later, so the wide regions aim a little high.
-_TARGETS = np.array([[0.5, 0.91], [0.5, 0.915], [0.5, 0.92], [0.5, 0.935]])
+_CLAIMED, _AIMED = np.array([0.5, 0.9]), np.array([0.5, 0.915])
 _RATES, _MOST_PEOPLE_COUNTED = np.array([0.008, 0.025]), 15
 _LOG_SCALE_RANGE, _MOST_TAIL_EXCESS = (-0.7, 1.6), 1.0
 _BETWEEN_CHECKED = np.column_stack([np.interp(np.arange(LEADS), CHECKED_LEADS, unit) for unit in np.eye(len(CHECKED_LEADS))])
@@ -37,7 +37,7 @@ class SelfCheck:
     def __init__(self, adapt: bool = True) -> None:
         self._adapt = adapt
         self._promises: deque[_Promise] = deque(maxlen=LEADS)
-        self._log_scales = np.zeros_like(_TARGETS)
+        self._log_scales = np.zeros((len(CHECKED_LEADS), len(_CLAIMED)))
         self._counts = np.zeros(LEADS, int)
         self._errors_m = np.zeros((2, LEADS))
         self._held = np.zeros((len(CHECKED_LEADS), len(LEVELS)))
@@ -72,11 +72,10 @@ class SelfCheck:
     def _learn(self, of_lead: np.ndarray, levels: np.ndarray) -> None:
         self._held += of_lead.astype(float) @ (levels[:, None] <= LEVELS)
         if self._adapt and self._counts[-1]:
-            targets = of_lead.T @ _TARGETS
-            outside = np.clip(0.5 + (levels[:, None] - targets) / 0.06, 0, 1)
+            outside = np.clip(0.5 + (levels[:, None] - _CLAIMED) / 0.06, 0, 1)
             rate = _RATES * np.minimum(1, _MOST_PEOPLE_COUNTED / np.maximum(1, of_lead.sum(1, keepdims=True)))
             rate *= 0.3 + 1.5 / (1 + self._counts[CHECKED_LEADS, None] / 250)  # quick on a new camera, then steady
-            change = rate * (of_lead @ (outside - (1 - targets)))
+            change = rate * (of_lead @ (outside - (1 - _AIMED)))
             change[1:] += 0.5 * change[:-1]  # a shorter lead's news comes sooner, and from more people
             core, tail = (self._log_scales + change).T
             tail = np.clip(tail, *_LOG_SCALE_RANGE)

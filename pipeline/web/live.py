@@ -127,7 +127,7 @@ class LivePage(Sink):
                 "state": "no signal" if not result.frame.signal else "live" if source.is_live else "playing",
                 "people": len(result.tracks) if result.frame.signal else None, "dropped": source.dropped_frames,
                 "fps": (len(shown_s) - 1) / max(shown_s[-1] - shown_s[0], 1e-3) if result.frame.signal else None,
-                "delay_ms": (result.frame.captured_at_s and result.frame.signal and 1000 * (moment.ready_at_s - result.frame.captured_at_s)) or None,
+                "delay_ms": 1000 * (moment.ready_at_s - captured_at_s) if captured_at_s and result.frame.signal else None,
                 "ground": "moving" if result.camera_moves else result.ground and result.ground.kind, "scores": pipeline.forecaster.scores(),
                 "places": [{"name": place.name, "people": place.people, "warning": bool(place.warnings)} for place in result.places],
                 "map": self._map(moment),

@@ -1,0 +1,67 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from common import SHARED, TOOLS, pets_options
+from helpers import ffmpeg, need, stridecast
+from hypothesis import settings
+
+from pipeline.assets import asset
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ.setdefault("STRIDECAST_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    need(SHARED.is_dir(), "the shared data (set STRIDECAST_SHARED)")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def pets_run(shared, tmp_path_factory):
+    from accuracy import PETS_ZONES
+
+    folder = tmp_path_factory.mktemp("pets")
+    stridecast("run", *pets_options(), "--config", PETS_ZONES, "-o", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    stridecast("demo", "--duration", 12, "-o", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_clip(tmp_path_factory):
+    """Eight seconds of the demo at 640x360, as a camera would send it."""
+    path = tmp_path_factory.mktemp("small") / "small.mp4"
+    ffmpeg("-i", asset("demo/plaza.mp4"), "-t", 8, "-vf", "scale=640:360", "-g", 15, "-bf", 0, "-preset", "veryfast", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def awkward(shared, tmp_path_factory):
+    need(shutil.which("ffmpeg"), "ffmpeg")
+    folder = tmp_path_factory.mktemp("awkward")
+    subprocess.run(["bash", TOOLS / "make_awkward_clips.sh", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    need(shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-background-networking"])
+        yield launched
+        launched.close()

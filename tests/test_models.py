@@ -1,0 +1,173 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from helpers import refusal, stridecast, summary_of
+
+from pipeline import InputError, load_forecaster
+from pipeline.assets import asset
+from pipeline.forecasting.cells import Cell
+from pipeline.forecasting.design import DESIGNS, Design
+from pipeline.forecasting.neighbours import grid_cells
+from pipeline.forecasting.network import ForecastNetwork
+from pipeline.forecasting.pooling import GridPooling
+from pipeline.forecasting.registry import NAMES, load_weights
+from pipeline.networks.weights import Weights
+from pipeline.training import loop
+from pipeline.training.batches import lay_out
+from pipeline.training.forecaster import batch_loss, train_forecaster
+from pipeline.training.models import train_named
+from pipeline.training.rtrl import accumulate_gradients
+from pipeline.trajectories.sites import own_files
+
+
+@pytest.fixture(scope="module")
+def circles(tmp_path_factory):
+    """Forty people who each walk a left-hand curve for 16 s."""
+    rng, path, rows = np.random.default_rng(0), tmp_path_factory.mktemp("walks") / "circles.txt", []
+    for person in range(40):
+        ticks, centre = 5 * person + np.arange(40), rng.uniform(0, 20, 2)
+        angle = rng.uniform(0, 6) + 0.12 * ticks
+        rows.append(np.c_[10 * ticks, np.full(40, person), centre + 4 * np.c_[np.cos(angle), np.sin(angle)]])
+    np.savetxt(path, np.concatenate(rows), "%g")
+    return path
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_shipped_model_carries_a_straight_walk_on(name):
+    forecaster = load_forecaster(name)
+    for tick in range(8):
+        out = forecaster.update(0.4 * tick, [4, 9], [[0.5 * tick, 0], [30, 0.5 * tick]])
+    np.testing.assert_allclose(out.path_m[:, -1], [[9.5, 0], [30, 9.5]], atol=1.2)
+    assert (np.linalg.eigvalsh(out.cov_m2) > 0).all()
+
+
+@pytest.mark.parametrize("name", ["lta", "social-force", "igp"])
+@pytest.mark.parametrize("offset_m", [0, 0.1])
+def test_two_people_head_on_are_forecast_to_pass_each_other(name, offset_m):
+    forecaster = load_forecaster(name)
+    for tick in range(8):
+        path_m = forecaster.update(0.4 * tick, [1, 2], [[0.5 * tick - 6.5, 0], [6.5 - 0.5 * tick, offset_m]]).path_m
+    apart_m = np.linspace(path_m[0, :-1] - path_m[1, :-1], path_m[0, 1:] - path_m[1, 1:])
+    assert path_m[0, -1, 0] > path_m[1, -1, 0] + 2
+    assert np.linalg.norm(apart_m, axis=2).min() > 0.3
+
+
+def test_a_roll_out_leaves_the_committed_state_alone():
+    asked, silent = load_forecaster("social-lstm-2016", adapt=False), load_forecaster("social-lstm-2016", adapt=False)
+    for tick in range(9):
+        call = 0.4 * tick, [1, 2], [[0.5 * tick, 0], [0.5 * tick, 0.8]]
+        out = asked.update(*call)
+        silent.observe(*call)
+    np.testing.assert_array_equal(silent.update(*call).path_m, out.path_m)
+
+
+def test_grid_pooling_equals_a_double_loop_and_neighbours_in_one_cell_add_up():
+    rng = np.random.default_rng(0)
+    xy_m = np.r_[[[0, 0], [0.6, 0.1], [0.7, 0.2]], rng.uniform(1.1, 6, (30, 2))]
+    hidden = torch.randn(len(xy_m), 5)
+    expected = torch.zeros(len(xy_m), 8, 8, 5)
+    for me in range(len(xy_m)):
+        for other in range(len(xy_m)):
+            column, row = np.floor((xy_m[other] - xy_m[me]) / 0.5 + 4).astype(int)
+            if other != me and 0 <= column < 8 and 0 <= row < 8:
+                expected[me, row, column] += hidden[other]
+    inputs = hidden, *map(torch.from_numpy, grid_cells(xy_m))
+    grid = GridPooling(5, 3).grid(*inputs)
+    torch.testing.assert_close(grid, expected.flatten(1, 2))
+    torch.testing.assert_close(grid[0, 4 * 8 + 5], hidden[1] + hidden[2])
+    assert GridPooling(5, 3, occupancy=True).grid(*inputs)[0, 4 * 8 + 5] == 2
+
+
+def test_a_linear_elman_network_of_ones():
+    cell, state, outputs = Cell("elman", 2, 2, "relu"), torch.zeros(1, 2), []  # linear, since nothing here is negative
+    for name, weight in cell.named_parameters():
+        weight.data.fill_(0 if "bias" in name else 1)
+    for value in (1.0, 1.0, 2.0):
+        state = cell(torch.full((1, 2), value), state)
+        outputs.append(state.sum().item())
+    assert outputs == [4, 12, 32]
+
+
+def test_real_time_recurrent_learning_gives_backpropagations_gradient():
+    walks = np.random.default_rng(0).normal(0.3, 0.1, (24, 4, 2)).cumsum(0)
+    walks[:4, 0] = walks[8:, 1] = walks[5, 2] = np.nan
+    batch, network = lay_out(walks[:12], walks), ForecastNetwork(Design(cell="elman", embedding=4, hidden=6))
+    batch_loss(network, batch).backward()
+    through_time = [weight.grad.clone() for weight in network.parameters()]
+    network.zero_grad()
+    accumulate_gradients(network, batch)
+    for weight, expected in zip(network.parameters(), through_time, strict=True):
+        torch.testing.assert_close(weight.grad, expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("gru", {"changes": {"layers": 2, "decoder": "all-at-once", "modes": 3, "pooling": "attention"}}),
+        ("jordan", {"changes": {"decoder": "encoder-decoder", "bidirectional": True, "hidden": 8}}),
+        ("rnn", {"rtrl": True}),
+        ("lta", {}),
+    ],
+)
+def test_variants_train_and_then_stream(circles, tmp_path, name, options):
+    train_named(name, own_files([circles], None, None), tmp_path / "own.safetensors", steps=2, **options)
+    forecaster = load_forecaster(tmp_path / "own.safetensors")
+    for tick in range(4):
+        out = forecaster.update(0.4 * tick, [1], [[0.5 * tick, 0]])
+    assert out.path_m[0, 0, 0] > 1.6
+
+
+def test_interrupted_training_resumes_to_the_same_weights(circles, tmp_path, monkeypatch):
+    def train(name):
+        train_forecaster(own_files([circles], None, None), DESIGNS["rnn"], tmp_path / name, steps=8)
+        return (tmp_path / name).read_bytes()
+
+    whole, write, written = train("whole.safetensors"), loop.write_atomically, []
+
+    def dying(path, content):
+        write(path, content)
+        written.append(path)
+        if len(written) == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "write_atomically", dying)
+    with pytest.raises(KeyboardInterrupt):
+        train("resumed.safetensors")
+    assert train("resumed.safetensors") == whole
+    assert len(written) < 12 and (tmp_path / "resumed.loss.png").exists()
+
+
+def test_fine_tuning_on_a_users_tracks_lowers_the_error(circles, tmp_path):
+    stridecast("train", "forecaster", circles, "--from", "social-lstm", "--steps", 60, "-o", tmp_path / "own.safetensors")
+    models = "--forecaster", tmp_path / "own.safetensors", "--forecaster", "social-lstm"
+    stridecast("evaluate", "forecasts", circles, *models, "--oracle", "-o", tmp_path / "scores")
+    tuned, shipped, straight, oracle = summary_of(tmp_path / "scores")["scores"].values()
+    assert tuned["ade"] < 0.8 * shipped["ade"] < straight["ade"]
+    assert oracle["fde"] < 0.2
+    assert {path.name for path in (tmp_path / "scores").glob("*.png")} == {"reliability.png", "cases.png", "densities.png", "models.png"}
+
+
+def test_the_detector_trains_from_the_command(tmp_path):
+    stridecast("train", "detector", "--steps", 2, "-o", tmp_path / "own.safetensors")
+    assert Weights.load(tmp_path / "own.safetensors", "detector").arrays.keys() == Weights.load(asset("weights/topview.safetensors"), "detector").arrays.keys()
+    assert "exists" in refusal("train", "detector", "--steps", 2, "-o", tmp_path / "own.safetensors")
+
+
+def test_wrong_names_and_files_are_refused_without_running_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    good = load_weights("gru")
+    (tmp_path / "pickle.pt").write_bytes(pickle.dumps(Trap()))
+    (tmp_path / "cut.safetensors").write_bytes(good.to_bytes()[:-99])
+    Weights("forecaster", good.settings, load_weights("lstm").arrays).save(tmp_path / "mixed.safetensors")
+    Weights("forecaster", {"model": "other"}, {}).save(tmp_path / "other.safetensors")
+    cases = {"sgan": "social-lstm-2016, o-lstm", asset("weights/topview.safetensors"): "holds a detector", tmp_path / "pickle.pt": "damaged"}
+    cases |= {tmp_path / "cut.safetensors": "damaged", tmp_path / "mixed.safetensors": "do not fit", tmp_path / "other.safetensors": "knows"}
+    for given, words in cases.items():
+        with pytest.raises(InputError, match=words):
+            load_forecaster(given)
+    assert not (tmp_path / "ran").exists()
