@@ -9,8 +9,8 @@ import numpy as np
 def normal_points(count: int) -> tuple[np.ndarray, np.ndarray]:
     """Fixed, evenly spread stand-ins for random draws: quantiles [count] that pick a mode, and unit normals [count, 2]."""
     index = np.arange(count)
-    radius = np.sqrt(-2 * np.log1p(-((index * 0.6180339887 % 1).argsort().argsort() + 0.5) / count))
-    angle = 2 * np.pi * index * 0.4142135624
+    radius = np.sqrt(-2 * np.log1p(-((index * 0.7548776662 % 1).argsort().argsort() + 0.5) / count))
+    angle = 2 * np.pi * index * 0.5698402910
     return (index + 0.5) / count, radius[:, None] * np.c_[np.cos(angle), np.sin(angle)]
 
 

@@ -9,6 +9,6 @@ def without_secrets(address: str) -> str:
     Everything up to the last @ goes, because people paste passwords without encoding them. Some recorders take the
     password as part of the path.
     """
+    address = re.sub(r"(?is)(?<=[/?&_;])((?:pass|pwd|token|key|secret|auth)\w*=).*", r"\1***", address)
     address = re.sub(r"(?s)(://|^(?=[^/\\]*:[^/\\].*@)|(?<=:)/(?=.*:.*@)).*@", r"\1", address)
-    address = re.sub(r"(?is)((?:pass|pwd|token|key|secret|auth)\w*=).*", r"\1***", address)
     return re.sub(r"(?s)\?.*", "", address) if "://" in address else address

@@ -18,7 +18,9 @@ def need(present, what):
 
 
 def stridecast(*arguments, status=0, env=None, **options):
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, env=os.environ | (env or {}), **options)
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, env=os.environ | (env or {}), **options
+    )
     assert done.returncode == status, done.stdout + done.stderr
     return done
 

@@ -52,7 +52,9 @@ def test_streaming_equals_the_training_pass_with_people_coming_and_going():
 def test_the_same_walk_at_any_rate_gives_much_the_same_forecast(forecaster):
     def paths(rate_hz):
         forecaster.reset()
-        every = {round(n / rate_hz, 6): forecaster.update(n / rate_hz, range(8), crowd_at(n / rate_hz)) for n in range(int(12 * rate_hz) + 1)}
+        every = {
+            round(n / rate_hz, 6): forecaster.update(n / rate_hz, range(8), crowd_at(n / rate_hz)) for n in range(int(12 * rate_hz) + 1)
+        }
         return np.array([every[time_s].path_m for time_s in (4, 6, 8, 10, 12)])
 
     for rate_hz in (7, 30):

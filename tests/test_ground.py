@@ -58,7 +58,11 @@ def test_another_shape_of_frame_is_refused():
 
 @pytest.mark.parametrize(
     ("uv_px", "words"),
-    [([[0, 0], [9, 0], [0, 9]], "at least 4"), ([[0, 0], [50, 50], [99, 99], [0, 99]], "one line"), ([[0, 0], [0, 0], [9, 9], [0, 9]], "at least 4")],
+    [
+        ([[0, 0], [9, 0], [0, 9]], "at least 4"),
+        ([[0, 0], [50, 50], [99, 99], [0, 99]], "one line"),
+        ([[0, 0], [0, 0], [9, 9], [0, 9]], "at least 4"),
+    ],
 )
 def test_too_few_or_collinear_points_are_refused(uv_px, words):
     with pytest.raises(InputError, match=words):
@@ -72,7 +76,14 @@ def test_corners_out_of_order_are_refused():
 
 def test_calibrate_names_a_bad_pair_and_draws_the_grid(tmp_path):
     uv_px, xy_m = view()
-    np.savetxt(tmp_path / "points.csv", np.c_[uv_px, xy_m + 2 * (np.arange(12) == 4)[:, None]], "%.2f", ",", header="u_px,v_px,x_m,y_m", comments="")
+    np.savetxt(
+        tmp_path / "points.csv",
+        np.c_[uv_px, xy_m + 2 * (np.arange(12) == 4)[:, None]],
+        "%.2f",
+        ",",
+        header="u_px,v_px,x_m,y_m",
+        comments="",
+    )
     command = "calibrate", CLIP, "--points", tmp_path / "points.csv", "-o", tmp_path / "own.toml"
     done = stridecast(*command)
     assert "line 6" in done.stderr and "error is 0.00" in done.stdout

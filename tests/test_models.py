@@ -151,7 +151,10 @@ def test_fine_tuning_on_a_users_tracks_lowers_the_error(circles, tmp_path):
 
 def test_the_detector_trains_from_the_command(tmp_path):
     stridecast("train", "detector", "--steps", 2, "-o", tmp_path / "own.safetensors")
-    assert Weights.load(tmp_path / "own.safetensors", "detector").arrays.keys() == Weights.load(asset("weights/topview.safetensors"), "detector").arrays.keys()
+    assert (
+        Weights.load(tmp_path / "own.safetensors", "detector").arrays.keys()
+        == Weights.load(asset("weights/topview.safetensors"), "detector").arrays.keys()
+    )
     assert "exists" in refusal("train", "detector", "--steps", 2, "-o", tmp_path / "own.safetensors")
 
 
@@ -165,8 +168,16 @@ def test_wrong_names_and_files_are_refused_without_running_code(tmp_path):
     (tmp_path / "cut.safetensors").write_bytes(good.to_bytes()[:-99])
     Weights("forecaster", good.settings, load_weights("lstm").arrays).save(tmp_path / "mixed.safetensors")
     Weights("forecaster", {"model": "other"}, {}).save(tmp_path / "other.safetensors")
-    cases = {"sgan": "social-lstm-2016, o-lstm", asset("weights/topview.safetensors"): "holds a detector", tmp_path / "pickle.pt": "damaged"}
-    cases |= {tmp_path / "cut.safetensors": "damaged", tmp_path / "mixed.safetensors": "do not fit", tmp_path / "other.safetensors": "knows"}
+    cases = {
+        "sgan": "social-lstm-2016, o-lstm",
+        asset("weights/topview.safetensors"): "holds a detector",
+        tmp_path / "pickle.pt": "damaged",
+    }
+    cases |= {
+        tmp_path / "cut.safetensors": "damaged",
+        tmp_path / "mixed.safetensors": "do not fit",
+        tmp_path / "other.safetensors": "knows",
+    }
     for given, words in cases.items():
         with pytest.raises(InputError, match=words):
             load_forecaster(given)

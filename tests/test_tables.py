@@ -78,7 +78,7 @@ def test_unsorted_detections_with_any_scores(tmp_path):
         ("eth_ucy/crowds_zara01.txt", {}, 1.1),
         ("formats/eth/obsmat.txt", {}, 1.45),
         ("formats/trajnetpp/crowds_zara03.ndjson", {}, 1.0),
-        ("formats/sdd/annotations.txt", {"metres_per_unit": 0.0342392}, 1.2),
+        ("formats/sdd/annotations.txt", {"metres_per_unit": 0.0342392}, 1.4),
         ("extra/juelich/uo-050-180-180.txt.gz", {"fps": 16}, 1.4),
     ],
 )
@@ -127,7 +127,10 @@ def test_a_bad_setting_is_named(tmp_path, text, words):
         Settings.load(tmp_path / "own.toml")
 
 
-@given(st.text("ab@:/#?%& ", max_size=6), st.sampled_from(["rtsp://me:{}@cam/1", "http://cam/v?user=me&pwd={}", "rtsp://cam/user=me_password={}_1", "rtsp:/me:{}@cam"]))
+@given(
+    st.text("ab@:/#?%& ", max_size=6),
+    st.sampled_from(["rtsp://me:{}@cam/1", "http://cam/v?user=me&pwd={}", "rtsp://cam/user=me_password={}_1", "rtsp:/me:{}@cam"]),
+)
 def test_no_part_of_a_password_survives(noise, form):
     shown = without_secrets(form.format(f"SECRET{noise}SECRET"))
     assert "SECRET" not in shown

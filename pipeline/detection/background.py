@@ -8,6 +8,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from .ghosts import area_of, is_ghost
 from .registration import Landmarks, displacement_px, moved, without_blur
 
 CELL_PX = 4
@@ -57,13 +58,21 @@ class Background:
         for left, top, right, bottom in np.maximum((xyxy_px + margin_px * [-1, -1, 1, 1]) // CELL_PX, 0).astype(int).tolist():
             self._person_s[top : bottom + 1, left : right + 1] = time_s
 
-    def adapt(self, image: np.ndarray, time_s: float) -> None:
+    def adapt(self, image: np.ndarray, time_s: float, people_px: np.ndarray) -> None:
         """Creep towards the image, like a running median, and take over whole whatever has lain still for a while."""
+        # A change of light must not be learnt this way, or it would pass by the ground under people who stand still.
+        if np.abs(np.log(gain := _gain(_coarse(image), self._coarse))).max() > 0.005:
+            image = cv2.transform(image, np.diag(gain))
         coarse, free = _coarse(image), self._person_s < time_s - _PERSON_MEMORY_S
         step = (_LEVELS_PER_UPKEEP,) * 3
         crept = cv2.min(cv2.max(image, cv2.subtract(self.image, step)), cv2.add(self.image, step))  # type: ignore[call-overload]
         cv2.copyTo(crept, self._grown(free), self.image)
-        self._restless_s[(_differing(coarse, self._earlier) > 0) | ~free | np.isinf(self._restless_s)] = time_s
+        stirred = _differing(coarse, self._earlier)
+        for box_px in people_px:
+            # A ghost taken for a person would protect itself for ever.
+            if (cells := stirred[area_of(box_px / CELL_PX)]).size and not cv2.countNonZero(cells) and is_ghost(image, self.image, box_px):
+                self.image[area_of(box_px)] = image[area_of(box_px)]
+        self._restless_s[(stirred > 0) | ~free | np.isinf(self._restless_s)] = time_s
         settled = (self._restless_s < time_s - _SETTLE_S) & (cv2.dilate(_differing(coarse, self._coarse), np.ones((5, 5), np.uint8)) > 0)
         if settled.any():
             cv2.copyTo(image, self._grown(settled), self.image)

@@ -108,7 +108,7 @@ class FocusedDetector(Detector):
                 waiting.append((index, mosaic, self._cuts(mosaic, image, self._background.image)))
             if upkeep:
                 catch_up()
-                self._background.adapt(image, frame.time_s)
+                self._background.adapt(image, frame.time_s, self._latest_px)
         catch_up()
         return (
             [_at_full_size(look, frame.image.shape[1] / self._background.image.shape[1]) for look, frame in zip(looks, frames, strict=True)]

@@ -5,7 +5,7 @@ import numpy as np
 
 _WORKING_PX = 480
 _LEAST_AGREEING = 10
-_FLOW: dict = {"winSize": (15, 15), "maxLevel": 3, "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)}
+_FLOW: dict = {"winSize": (15, 15), "minEigThreshold": 1e-5, "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)}
 
 
 class Landmarks:
@@ -14,6 +14,7 @@ class Landmarks:
     def __init__(self, reference: np.ndarray) -> None:
         self._factor = -(-max(reference.shape) // (_WORKING_PX * 4 // 3))
         self._grey = self._reduced(reference)
+        self._detail = _detail(self._grey)
         corners = cv2.goodFeaturesToTrack(self._grey, 90, 0.002, max(self._grey.shape) / 16)
         self._corners = np.empty((0, 1, 2), np.float32) if corners is None else corners
 
@@ -21,8 +22,10 @@ class Landmarks:
         """The 3x3 similarity from the reference's pixels to the image's, or None if too few landmarks agree on one."""
         if len(self._corners) < _LEAST_AGREEING:
             return None
+        grey, corners = self._reduced(image), self._corners
+        rough = cv2.calcOpticalFlowPyrLK(self._grey, grey, corners, corners.copy(), maxLevel=3, **_FLOW)[0]
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
-            self._grey, self._reduced(image), self._corners, self._corners.copy(), minEigThreshold=1e-5, **_FLOW
+            self._detail, _detail(grey), corners, rough, maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, **_FLOW
         )
         before, after = self._corners[found > 0], moved[found > 0]
         if len(before) < _LEAST_AGREEING:
@@ -38,6 +41,11 @@ class Landmarks:
     def _reduced(self, image: np.ndarray) -> np.ndarray:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         return cv2.resize(grey, None, fx=1 / self._factor, fy=1 / self._factor, interpolation=cv2.INTER_AREA)
+
+
+def _detail(grey: np.ndarray) -> np.ndarray:
+    """Optical flow reads a change of light as a little motion, so its last step sees only fine detail."""
+    return cv2.addWeighted(grey, 2, cv2.blur(grey, (9, 9)), -2, 128)
 
 
 def displacement_px(motion: np.ndarray, shape: tuple[int, ...]) -> float:

@@ -13,6 +13,7 @@ from ..types import Detections
 from .background import differing_cells, median
 from .encoding import INPUT_CHANNELS, NOMINAL_EXTENT_PX, OUTPUT_CHANNELS, STRIDE_PX, decode_geometry, encode_input
 from .focused import FocusedDetector
+from .ghosts import area_of, is_ghost
 from .mosaic import Window
 from .sizes import SizeField
 from .suppression import suppress
@@ -25,7 +26,7 @@ _RAW_SCORES, _SCORES = (0, 0.13, 0.3, 0.45, 0.7, 1), (0, 0.1, 0.35, 0.58, 0.88, 
 
 
 class TopViewDetector(FocusedDetector):
-    nominal_extent_px, most_overlap, search_interval_s = NOMINAL_EXTENT_PX, 0.5, 20.0
+    nominal_extent_px, most_overlap, search_interval_s = NOMINAL_EXTENT_PX, 0.46, 20.0
 
     def __init__(self, weights_file: Path, device: str = "cpu") -> None:
         weights = Weights.load(weights_file, "detector")
@@ -54,20 +55,24 @@ class TopViewDetector(FocusedDetector):
     def _without_standing_people(self, scene: np.ndarray, images: Sequence[np.ndarray]) -> np.ndarray:
         """Someone who stood still for most of the recording is in its median. With the roles swapped, the network finds them."""
         found, sources = [Detections()], []
-        for image in (images[index] for index in np.unique(np.linspace(0, len(images) - 1, 7).round().astype(int))):
+        for image in images:
             changed = differing_cells(scene, image)
-            ghosts = (
-                self._look(self._windows(changed, scene.shape), scene, image)[0] if self._field else self._search(scene, image, changed)
-            )
-            found.append(ghosts.take(ghosts.scores > 0.6))
+            gone = self._find(scene, image, changed)
+            gone = gone.take(np.array([is_ghost(image, scene, box) for box in gone.xyxy_px], bool) & (gone.scores > 0.6))
+            if len(gone):  # a passer-by in front of clutter can look like a ghost too
+                there = self._find(image, scene, changed)
+                covered = boxes.shared_areas(gone.xyxy_px[:, None], there.xyxy_px[there.scores > 0.3]).sum(1)
+                gone = gone.take(covered < 0.3 * boxes.areas(gone.xyxy_px))
+            found.append(gone)
             sources += [image] * len(found[-1])
         everyone, cleaned = Detections.join(found), scene.copy()
         for box in suppress(everyone, 0.3).xyxy_px:
-            left, top, right, bottom = np.maximum(boxes.around(boxes.centres(box[None]), 1.25 * boxes.sizes(box[None]))[0], 0).astype(int)
-            without = np.flatnonzero(boxes.overlaps(everyone.xyxy_px, box[None]) > 0.5)
-            if cleaned[top:bottom, left:right].size:
-                cleaned[top:bottom, left:right] = median([sources[row][top:bottom, left:right] for row in without])
+            without = np.flatnonzero(boxes.overlaps(everyone.xyxy_px, box) > 0.5)
+            cleaned[area_of(box)] = median([sources[row][area_of(box)] for row in without])
         return cleaned
+
+    def _find(self, image: np.ndarray, scene: np.ndarray, changed: np.ndarray) -> Detections:
+        return self._look(self._windows(changed, scene.shape), image, scene)[0] if self._field else self._search(image, scene, changed)
 
 
 def _decode(quarters: np.ndarray) -> Detections:
@@ -85,6 +90,6 @@ def _decode(quarters: np.ndarray) -> Detections:
     xyxy_px, foot_px, stature_px = decode_geometry(cell_px, (weights @ near[..., 1:])[:, 0])
     # From a shallow angle the ground point is the bottom of the box, as it is for other detectors and in calibrations made
     # from boxes. The network's own point takes over as the view steepens and the two part.
-    gap_px = xyxy_px[:, 3] - foot_px[:, 1]
-    foot_px[:, 1] += gap_px * np.interp(gap_px / (xyxy_px[:, 3] - xyxy_px[:, 1]), (0.05, 0.12), (1, 0))
+    height_px = xyxy_px[:, 3] - xyxy_px[:, 1]
+    foot_px[:, 1] += height_px * np.interp((xyxy_px[:, 3] - foot_px[:, 1]) / height_px, (0, 0.03, 0.09), (0, 0.03, 0))
     return Detections(xyxy_px, np.interp(scores[:, len(_AROUND) // 2], _RAW_SCORES, _SCORES), foot_px, stature_px)

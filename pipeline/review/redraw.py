@@ -64,7 +64,7 @@ class Redrawing:
             if upkeep:
                 upkeep_s = frame.time_s
                 background.note_people(near_px, frame.time_s)
-                background.adapt(frame.image, frame.time_s)
+                background.adapt(frame.image, frame.time_s, everyone.xyxy_px[now])
             ground = self._ground and self._ground.after_drift(np.linalg.inv(background.drift))
             found, xy_m = everyone.take(now), rows.xy_m[now]
             foot_px = ground.to_pixels(xy_m) if ground else found.foot_px

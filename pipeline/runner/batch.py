@@ -104,6 +104,8 @@ def run_jobs(jobs: list[Job], ray_address: str | None = None) -> Iterator[Row]:
     if ray_address is None:
         yield from map(run_job, jobs)
         return
+    if ray_address in ("", "local"):  # Ray would start a cluster of its own, open to the network
+        raise InputError("--ray takes the address of a running cluster; leave it out to run on this machine.")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray

@@ -1,5 +1,6 @@
 """The annotated video: H.264 in MP4, each frame at its own time, playable up to the last second if the run is killed."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ _TIME_BASE = Fraction(1, 90_000)
 # Written as fragments, which need no closing index, and turned into an ordinary MP4 on closing.
 _MP4_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "frag_duration": "1000000", "flush_packets": "1"}
 _KEY_FRAME_INTERVAL_S, _SOUND_RATE_HZ = 10, 48_000
+_AAC_DELAY = 1024  # samples; starting the sound this late keeps its first packet, and so the video, at time 0
 _BT601, _BT709 = 6, 1
 
 
@@ -115,7 +117,9 @@ class _Segment:
                 inlet = graph.add_abuffer(
                     format=piece.format, layout=piece.layout, sample_rate=piece.sample_rate, time_base=piece.time_base
                 )
-                resample = graph.add("aresample", f"{_SOUND_RATE_HZ}:async=1:first_pts=0")
+                resample = graph.add(
+                    "aresample", f"{_SOUND_RATE_HZ}:async=1:first_pts={math.ceil(_AAC_DELAY * piece.sample_rate / _SOUND_RATE_HZ)}"
+                )
                 graph.link_nodes(
                     inlet, resample, graph.add("aformat", "sample_fmts=fltp:channel_layouts=stereo"), graph.add("abuffersink")
                 ).configure()

@@ -22,7 +22,7 @@ _TITLE = "Stridecast"
 
 def has_display() -> bool:
     # With no display, OpenCV aborts the whole process, so a child tries first.
-    trial = [sys.executable, "-c", "import cv2; cv2.namedWindow('')"]
+    trial = [sys.executable, "-c", "import cv2; cv2.namedWindow('trial')"]
     named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     return sys.platform != "linux" or bool(named and not subprocess.run(trial, capture_output=True, check=False).returncode)
 

@@ -7,12 +7,13 @@ from scipy.optimize import minimize
 
 from ..forecasting.classical.base import Classical
 from ..forecasting.registry import classical_type
-from ..forecasting.walkers import turned
+from ..forecasting.walkers import Walkers, turned
 from ..networks.weights import Weights
 from ..trajectories.sites import Split
 from .batches import Augmentation, Batch, Sampler
 
-_OBSERVED_TICKS, _ROWS, _TRIALS = 8, 8_000, 80
+_OBSERVED_TICKS, _ROWS, _TRIALS = 8, 8_000, 160
+_CLEARANCE_M = 0.45
 
 
 def fit_classical(split: Split, name: str, output: Path, trials: int | None = None, seed: int = 0) -> None:
@@ -27,13 +28,24 @@ def fit_classical(split: Split, name: str, output: Path, trials: int | None = No
     best = np.zeros(len(kind.starting_values))
     if len(best):
         best = minimize(
-            lambda log_factors: np.linalg.norm(_errors_m(model_at(log_factors), batch), axis=2).mean(), best, method="Nelder-Mead",
+            lambda log_factors: _cost(model_at(log_factors), batch), best, method="Nelder-Mead",
             bounds=[(-np.log(3), np.log(3))] * len(best),
             options={"maxfev": trials or _TRIALS, "initial_simplex": np.r_[[best], 0.6 * np.eye(len(best))]},
         ).x  # fmt: skip
     model = model_at(best)
     variance_m2 = (_errors_m(model, batch) ** 2).mean(0) + 1e-4
     Weights("forecaster", {"model": name, "values": model.values}, {"variance_m2": variance_m2}).save(output)
+
+
+def _cost(model: Classical, batch: Batch) -> float:
+    """The mean error. Left to that alone, a fit switches avoidance off, so a model that has it must still clear a head-on meeting."""
+    cost = float(np.linalg.norm(_errors_m(model, batch), axis=2).mean())
+    if model.avoids_others:
+        for gap_m in (4.0, 6.0, 8.0):
+            pair = Walkers.unseen(np.arange(2)).moved_to(np.array([[-0.5, 0], [gap_m + 0.5, 0]])).moved_to(np.array([[0, 0], [gap_m, 0]]))
+            apart_m = np.diff(model.path_m(pair, np.empty((2, 0))) + pair.xy_m[:, None], axis=0)[0]
+            cost += max(0.0, _CLEARANCE_M - np.linalg.norm(np.linspace(apart_m[:-1], apart_m[1:]), axis=2).min())
+    return cost
 
 
 def _errors_m(model: Classical, batch: Batch) -> np.ndarray:

@@ -23,6 +23,7 @@ from .source import Source
 _LONGEST_SPLICED_GAP_S, _LONGEST_GAP_S = 10.0, 600.0
 _SURVEY_DECODE_BUDGET = 3000
 _UNKNOWN_LENGTH_S = 30.0
+_MOST_SCANNED_BYTES = 1 << 30
 
 
 class FileSource(Source):
@@ -50,6 +51,11 @@ class FileSource(Source):
             )
             # An AVI's header counts the frames that it should hold, even when it was cut.
             self._length_s = max(length_s, stream.frames / self._file_fps * (container.format.name == "avi")) * self._timed
+            self._seekable = self._timed
+            if (self._longest_gap_s == _LONGEST_SPLICED_GAP_S or not self._timed) and 0 < container.size < _MOST_SCANNED_BYTES:
+                # The stated length spans any jump of the clock, and a seek by time would land anywhere.
+                length_s = self._scanned_length_s()
+                self._seekable, self._length_s = self._timed and abs(length_s - self._length_s) < 1, length_s
         self.fps = settings.fps or self._file_fps
         self._stretch = self._file_fps / self.fps
         self.fps *= 2 if self._first.interlaced_frame and self._file_fps <= MOST_FPS_FOR_FIELDS else 1
@@ -89,7 +95,7 @@ class FileSource(Source):
         with self._open() as container, self._open() as scout:
             frames = self._from(container, start_s / self._stretch)
             for number in range(stretches):
-                wanted_s, end_s = start_s + span_s * number / stretches, None
+                wanted_s, end_s = start_s + span_s * number / (stretches if length_s else stretches - 0.8), None
                 # Starting at a key frame saves decoding up to the wanted moment, which is no better than another.
                 if number and now_s + 0.5 * span_s / stretches < (
                     key_s := self._key_frame_s(scout, wanted_s / self._stretch) * self._stretch
@@ -135,10 +141,23 @@ class FileSource(Source):
             raise InputError(f"{self.name} states no believable frame rate; give it with --fps.")
         return self._settings.fps or 25.0
 
+    def _scanned_length_s(self) -> float:
+        """From the packets alone, which is far quicker than decoding."""
+        clock, time_s = self._clock(None), 0.0
+        with self._open() as container, contextlib.suppress(av.FFmpegError):
+            for packet in (packet for packet in container.demux(self._stream(container)) if packet.size):
+                time_s = clock(
+                    float(packet.dts * packet.time_base) if self._timed and packet.dts is not None and packet.time_base else None
+                )
+        return time_s + 1 / self._file_fps
+
+    def _clock(self, origin_s: float | None) -> Clock:
+        return Clock(1 / self._file_fps, max(self._longest_gap_s, 5 / self._file_fps), origin_s)
+
     def _key_frame_s(self, container: InputContainer, time_s: float) -> float:
         """Seek to the key frame at or before a time on the file's clock, and return its time; -inf where that fails."""
         stream = self._stream(container)
-        if self._timed and stream.time_base:
+        if self._seekable and stream.time_base:
             # Formats without an index land anywhere, so the key frame that follows may be too late.
             for back_s in (0, 2, 10, 60):
                 with contextlib.suppress(av.FFmpegError, StopIteration):
@@ -152,10 +171,9 @@ class FileSource(Source):
 
     def _from(self, container: InputContainer, time_s: float, whole_pass: bool = False) -> Iterator[av.VideoFrame]:
         """Frames on the file's clock, from some moment at or before `time_s`."""
-        if time_s and self._timed and self._key_frame_s(container, time_s) == -math.inf:
+        if time_s and self._seekable and self._key_frame_s(container, time_s) == -math.inf:
             container.seek(0)
-        clock = Clock(1 / self._file_fps, max(self._longest_gap_s, 5 / self._file_fps), self._origin_s)
-        return deinterlaced(self._decode(container, clock, whole_pass=whole_pass), self._file_fps)
+        return deinterlaced(self._decode(container, self._clock(self._origin_s), whole_pass=whole_pass), self._file_fps)
 
     def _decode(self, container: InputContainer, clock: Clock, stamped: bool = True, whole_pass: bool = False) -> Iterator[av.VideoFrame]:
         stream, sound = self._stream(container), self.sound if whole_pass else None
@@ -192,6 +210,8 @@ class FileSource(Source):
         except av.FFmpegError:
             damaged_at_end = True
         if whole_pass:
-            missing_s = self._length_s - (end_s - self._origin_s) if self._length_s and self._longest_gap_s == _LONGEST_GAP_S else 0
+            missing_s = (
+                self._length_s - (end_s - self._origin_s) if self._timed and self._length_s and self._longest_gap_s == _LONGEST_GAP_S else 0
+            )
             if damaged_at_end or missing_s > max(0.5, 3 / self._file_fps):
                 self.cut_short = f"{self.name} is cut short; everything before the cut is kept."

@@ -19,7 +19,7 @@ class Classical:
     """Subclasses give `path_m`. Training fits `starting_values` within a factor of three, and then the spread."""
 
     starting_values: ClassVar[dict[str, float]] = {}
-    memory_size, modes = 0, 1
+    memory_size, modes, avoids_others = 0, 1, False
 
     def __init__(self, values: Mapping[str, float] | None = None, variance_m2: np.ndarray | None = None) -> None:
         """`variance_m2` is [12, 2]: along and across the heading."""

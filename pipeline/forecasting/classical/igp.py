@@ -11,7 +11,7 @@ from ..neighbours import nearest
 from ..walkers import WINDOW_STEPS, Walkers
 from .base import Classical
 
-_SAMPLES, _SIGHT_M, _ALPHA, _GOAL_SIGMA_M = 64, 10.0, 0.99, 0.1
+_SAMPLES, _SIGHT_M, _ALPHA, _GOAL_SIGMA_M = 48, 10.0, 0.99, 0.1
 _TIMES_S = np.r_[-TICK_S * np.arange(WINDOW_STEPS, 0, -1), LEAD_S]
 
 
@@ -22,6 +22,7 @@ class InteractingGaussianProcesses(Classical):
     The goal is where the smoothed velocity leads, unless evaluation sets `true_goals_m`, which makes this an oracle.
     """
 
+    avoids_others = True
     starting_values: ClassVar = {"length_s": 8.0, "signal_m": 4.0, "noise_m": 0.05, "goal_sigma_m": 1.0, "h": 0.3}
     true_goals_m: Mapping[int, np.ndarray] = {}
 
@@ -32,7 +33,7 @@ class InteractingGaussianProcesses(Classical):
         goal[told] = [complex(*self.true_goals_m[person]) for person in walkers.ids[told]] - place[told]
 
         unit = to_complex(np.random.default_rng(0).standard_normal((len(walkers), _SAMPLES, 2, 2)))
-        unit[:, 0] = 0
+        unit *= np.linspace(0, 1, _SAMPLES)[:, None]  # the best draw is wanted, so small ones are tried too
         futures = np.empty((len(walkers), _SAMPLES, len(LEAD_S)), complex)
         for these, goal_sigma_m in ((told, _GOAL_SIGMA_M), (~told, self.values["goal_sigma_m"])):
             gain, shapes = self._posterior(goal_sigma_m)
@@ -40,7 +41,11 @@ class InteractingGaussianProcesses(Classical):
 
         rows, counts = nearest(walkers.xy_m, _SIGHT_M)
         places = futures + place[:, None, None]
-        potential = np.log1p(-_ALPHA * np.exp(-np.abs(places[rows] - places[:, None]) / (2 * self.values["h"] ** 2))).sum(3)
+        apart = places[rows] - places[:, None]
+        # Two people can pass through each other between leads, so each step counts at its closest.
+        move = np.diff(apart, axis=3)
+        closest = np.abs(apart[..., :-1] + move * np.clip(-(apart[..., :-1] * move.conj()).real / (np.abs(move) ** 2 + 1e-9), 0, 1))
+        potential = np.log1p(-_ALPHA * np.exp(-closest / (2 * self.values["h"] ** 2))).sum(3)
         prior = -0.5 * (np.abs(unit) ** 2).sum(2)
         in_conflict = counts & (potential[..., 0] < -1)
         best = (prior + (in_conflict[..., None] * prior[rows] + counts[..., None] * potential).sum(1)).argmax(1)

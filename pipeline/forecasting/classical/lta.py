@@ -18,6 +18,7 @@ _SIGHT_M = 8.0
 class LinearTrajectoryAvoidance(Classical):
     """The goal is inferred: far ahead, along the smoothed heading."""
 
+    avoids_others = True
     starting_values: ClassVar = {"sigma_d_m": 0.36, "sigma_w_m": 2.1, "beta": 1.46, "speed": 2.3, "goal": 2.1, "inertia_odds": 2.7}
 
     def path_m(self, walkers: Walkers, memory: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from .lta import Energy, collision_energy, purpose_energy
 class SocialForce(Classical):
     """A group is inferred: those who are near and have kept much the same velocity."""
 
+    avoids_others = True
     starting_values: ClassVar = {
         "change": 3.0, "speed": 2.3, "goal": 2.1, "attraction": 0.02, "match": 1.0, "sigma_d_m": 0.36, "sigma_w_m": 2.1, "beta": 1.46,
         "group_m": 1.5, "group_mps": 0.25,

@@ -1,0 +1,170 @@
+"""The pages, in a real browser."""
+
+import json
+import socket
+import threading
+import time
+import tomllib
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import numpy as np
+import pytest
+from helpers import address_of, refusal, running, wait_for
+from playwright.sync_api import expect
+
+from pipeline import load_calibration
+from pipeline.assets import asset
+
+direct = build_opener(ProxyHandler({})).open
+expect.set_options(timeout=15_000)
+
+
+def get(url, data=None, **headers):
+    try:
+        with direct(Request(url, data, {name.replace("_", "-"): value for name, value in headers.items()}), timeout=20) as response:
+            return response.status, response.read()
+    except HTTPError as error:
+        return error.code, error.read()
+
+
+def status_of(address):
+    return json.loads(get(address + "/status")[1])
+
+
+@contextmanager
+def site_of(folder):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+@pytest.fixture
+def demo(demo_run, tmp_path):
+    with running("demo", "--serve", "--port", 0, "-o", tmp_path / "run") as process:
+        address = address_of(process)
+        wait_for(lambda: status_of(address)["state"] == "playing")
+        yield address
+
+
+def on_screen(page, uv_px):
+    return page.evaluate(
+        "([u, v]) => { const at = new DOMPoint(u, v).matrixTransform(picture.getScreenCTM()); return [at.x, at.y] }", list(uv_px)
+    )
+
+
+def test_the_live_page(demo, browser):
+    page, requests, errors = browser.new_page(viewport={"width": 1400, "height": 900}), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(demo)
+    expect(page.locator("#state")).to_have_text("playing")
+    page.click("#layer-trails")
+    expect(page.locator("#layer-trails")).to_have_attribute("aria-pressed", "false")
+    page.fill("#horizon", "2.4")
+    expect(page.locator("#horizon-value")).to_have_text("2.4 s")
+
+    page.click("#add-zone")
+    page.fill("#name", "<b>x</b>")
+    for corner in ((800, 400), (1100, 400), (1100, 600)):
+        page.mouse.click(*on_screen(page, corner))
+    page.click("#finish")
+    expect(page.locator("#places li").nth(1)).to_contain_text("inside")
+    assert page.locator("#places li span").nth(2).inner_text() == "<b>x</b>" and not page.locator("b").count()
+    np.testing.assert_allclose(tomllib.loads(get(demo + "/zones.toml")[1].decode())["zones"][1]["points_px"][2], (1100, 600), atol=2)
+
+    expect(page.locator("#coverage")).to_contain_text("%")
+    assert int(page.inner_text("#people")) > 5 and float(page.inner_text("#fps")) < 18
+    assert page.evaluate("new Set(map.getContext('2d').getImageData(0, 0, 620, 620).data).size") > 100
+    assert sum("frame.jpg" in url for url in requests) > 15 and not errors
+    assert all(url.removeprefix("blob:").startswith((demo, "data:")) for url in requests)
+    page.close()
+
+
+def test_a_subscriber_gets_distributions_and_warnings_while_a_stalled_one_holds_nothing_up(demo):
+    with socket.socket() as stalled, direct(demo + "/stream", timeout=20) as stream:
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        stalled.connect(("127.0.0.1", int(demo.rsplit(":", 1)[1])))
+        stalled.sendall(b"GET /stream HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        started_s, ticks, warnings, kind = time.monotonic(), [], [], None
+        while len(ticks) < 15 or not warnings:
+            field, _, value = stream.readline().decode().strip().partition(": ")
+            if field == "data" and kind in (None, "warning"):
+                (warnings if kind else ticks).append(json.loads(value))
+            kind = value if field == "event" else None
+    assert ticks[-1]["time_s"] - ticks[0]["time_s"] == pytest.approx(time.monotonic() - started_s, abs=1)
+    assert np.shape(ticks[-1]["forecasts"]["cov_m2"]) == (len(ticks[-1]["tracks"]["ids"]), 20, 12, 2, 2)
+    assert warnings[0]["name"] == "Emblem" and warnings[0]["probability"] >= 0.5
+
+
+def test_another_website_can_neither_read_nor_change(demo, browser, tmp_path):
+    page = browser.new_page()
+    with site_of(tmp_path) as other:
+        page.goto(other)
+        outcome = page.evaluate(
+            """async (address) => {
+                const worked = (attempt) => attempt.then(() => true, () => false);
+                const body = JSON.stringify({overlay: {boxes: false}});
+                await worked(fetch(address + "/settings", {method: "POST", mode: "no-cors", body}));
+                return [await worked(fetch(address + "/status")), await worked(Object.assign(new Image(), {src: address + "/frame.jpg"}).decode())];
+            }""",
+            demo,
+        )
+    assert outcome == [False, False] and status_of(demo)["settings"]["overlay"]["boxes"]
+    assert get(demo + "/frame.jpg", Host="rebound.example")[0] == 403
+    assert get(demo + "/settings", b'{"overlay": {"blur": true}}', Content_Type="application/json")[0] == 400
+
+
+def test_other_addresses_need_a_token(small_clip, demo_run, browser, tmp_path):
+    assert "STRIDECAST_TOKEN" in refusal("demo", "--serve", "--host", "0.0.0.0", env={"STRIDECAST_TOKEN": ""})
+    token = "a-long-enough-token"
+    with running("demo", "--serve", "--port", 0, "-o", tmp_path, env={"STRIDECAST_TOKEN": token}) as process:
+        address = address_of(process)
+        assert [get(address + "/status", Authorization=f"Bearer {given}")[0] for given in ("", "wrong", token)] == [401, 401, 200]
+        assert "already in use" in refusal("demo", "--serve", "--port", address.rsplit(":", 1)[1])
+        page = browser.new_page()
+        page.goto(f"{address}/?token={token}")
+        expect(page.locator("#state")).to_have_text("playing")
+        assert token not in page.url + (tmp_path / "summary.json").read_text()
+        page.close()
+
+
+@pytest.mark.parametrize("mode", ["rectangle", "points"])
+def test_calibration_by_clicking(browser, tmp_path, mode):
+    truth, corners_m = load_calibration(asset("demo/calibration.toml")), np.array([[-6.0, -5], [6, -5], [6, 4], [-6, 4]])
+    corners_px = truth.to_pixels(corners_m)
+    with running("calibrate", asset("demo/plaza.mp4"), "--port", 0, "-o", tmp_path / "own.toml") as process:
+        page = browser.new_page(viewport={"width": 1700, "height": 900})
+        page.goto(address_of(process))
+        expect(page.locator("#verdict")).to_contain_text("Click 4 more")
+        page.click(f"#mode-{mode}")
+        for corner in (*corners_px[:3], corners_px[3] + 60):
+            page.mouse.click(*on_screen(page, corner))
+        typed = [12, "9,0"] if mode == "rectangle" else (corners_m - corners_m[0]).ravel()
+        for field, value in zip(page.locator(f"#{mode} input").all(), typed, strict=True):
+            field.fill(str(value))
+        line = page.locator("#grid polyline").nth(8)
+        before = line.get_attribute("points")
+        page.mouse.down()
+        page.mouse.move(*on_screen(page, corners_px[3]), steps=4)
+        expect(line).not_to_have_attribute("points", before)
+        page.mouse.up()
+        page.click("#save")
+        expect(page.locator("#verdict")).to_contain_text("Saved")
+        assert process.wait(10) == 0
+    np.testing.assert_allclose(load_calibration(tmp_path / "own.toml").to_metres(np.array([[640.0, 360]])), [[6, 5]], atol=0.1)
+
+
+def test_the_annotated_video_plays_in_a_browser(demo_run, browser):
+    page = browser.new_page()
+    page.goto((demo_run / "annotated.mp4").as_uri())
+    page.evaluate("Object.assign(document.querySelector('video'), {muted: true}).play()")
+    wait_for(lambda: page.evaluate("document.querySelector('video').currentTime > 0.3"))
+    assert page.evaluate("(({duration, videoWidth}) => [duration, videoWidth])(document.querySelector('video'))") == pytest.approx(
+        [12, 1280], abs=0.1
+    )
+    page.close()
