@@ -22,7 +22,7 @@ from pipeline.synthetic.scenes import Plaza
 
 OUT = WORK / "speed"
 STAGES = ("decode", "detect", "track", "forecast", "draw", "encode", "tables")
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
 def timed(*command: object) -> tuple[float, int, str]:

@@ -16,7 +16,9 @@ class Columns:
         return len(getattr(self, self._names()[0]))
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in self._names()})
+        taken = object.__new__(type(self))  # a third of the cost of `replace`, on every stage's hot path
+        vars(taken).update(vars(self), **{name: getattr(self, name)[rows] for name in self._names()})
+        return taken
 
     def put(self, rows: np.ndarray, other: Self) -> None:
         """Overwrite rows in place. Only for a table that a stage keeps to itself."""

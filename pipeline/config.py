@@ -31,7 +31,7 @@ class SourceSettings(Document):
 
 class DetectorSettings(Document):
     model: str = "topview"
-    max_rate_hz: float = Field(default=13, gt=0)
+    max_rate_hz: float = Field(default=10.5, gt=0)
     ignore_px: list[Annotated[Points, Field(min_length=3)]] = []
 
 
@@ -66,7 +66,7 @@ class OutputSettings(Document):
     video: bool = True
     sound: bool = True
     max_height_px: int | None = Field(default=None, ge=64)
-    crf: int = Field(default=25, ge=1, le=51)
+    qp: int = Field(default=26, ge=1, le=51)
     mixtures: bool = False
     segment_s: float = Field(default=900, ge=1)
 

@@ -113,7 +113,7 @@ def test_blur_hides_a_person_before_confirmation_and_while_coasting():
 
 
 def test_size_and_quality_settings(small_clip, tmp_path):
-    (tmp_path / "small.toml").write_text("[output]\nmax_height_px = 181\ncrf = 35\n")
+    (tmp_path / "small.toml").write_text("[output]\nmax_height_px = 181\nqp = 35\n")
     stridecast("run", small_clip, "--duration", 2, "--config", tmp_path / "small.toml", "-o", tmp_path / "run")
     assert picture(tmp_path / "run/annotated.mp4", 1).shape == (182, 322, 3) and (tmp_path / "run/annotated.mp4").stat().st_size < 60_000
 

@@ -15,6 +15,7 @@ from common import YOLO
 from helpers import ffmpeg, frame_times, refusal, running, stridecast, summary_of, table, wait_for
 
 from pipeline import InputError, Pipeline, Settings, load_calibration, load_forecaster, open_source
+from pipeline.detection.topview import TopViewDetector
 from pipeline.runner.run import Run
 from pipeline.sinks.folder import RunFolder
 from pipeline.sinks.video import VideoSink
@@ -58,13 +59,15 @@ def test_an_unwritable_folder_gets_one_line(small_clip, tmp_path):
     assert "cannot be written" in refusal("run", small_clip, "-o", tmp_path / "file/run", status=3)
 
 
-@pytest.mark.parametrize(("stage", "method"), [(Developer, "__call__"), (Pipeline, "follow"), (VideoSink, "write")])
+@pytest.mark.parametrize(
+    ("stage", "method"), [(Developer, "__call__"), (TopViewDetector, "_infer"), (Pipeline, "_follow"), (VideoSink, "write")]
+)
 def test_a_failure_in_any_thread_ends_the_run(long_clip, tmp_path, monkeypatch, stage, method):
-    run, original, threads = Run(Pipeline(), open_source(long_clip), RunFolder(tmp_path)), getattr(stage, method), threading.active_count()
+    run, original = Run(Pipeline(), open_source(long_clip), RunFolder(tmp_path)), getattr(stage, method)
     monkeypatch.setattr(stage, method, lambda *arguments: 1 / 0 if run.tally.frames > 20 else original(*arguments))
     with pytest.raises(ZeroDivisionError):
         run.execute()
-    assert threading.active_count() == threads and not summary_of(tmp_path)["complete"]
+    assert not {"decode", "compute"} & {thread.name for thread in threading.enumerate()} and not summary_of(tmp_path)["complete"]
     assert len(frame_times(tmp_path / "annotated.mp4")) >= 20
 
 

@@ -112,7 +112,7 @@ def test_settings_as_people_save_them(tmp_path):
     ("text", "words"),
     [
         ("[overlay]\ntrials = true", r"unknown key overlay.trials; did you mean trails\?"),
-        ("[output]\ncrf = 99", "output.crf"),
+        ("[output]\nqp = 99", "output.qp"),
         ("[source]\nfps = 7,5", "line 2"),
         ("format_version = 2", "upgrade"),
         ('[[zones]]\nname = "Bow"\npoints_m = [[0, 0], [2, 2], [2, 0], [0, 2]]', "'Bow' crosses itself"),

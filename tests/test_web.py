@@ -110,7 +110,8 @@ def test_another_website_can_neither_read_nor_change(demo, browser, tmp_path):
                 const worked = (attempt) => attempt.then(() => true, () => false);
                 const body = JSON.stringify({overlay: {boxes: false}});
                 await worked(fetch(address + "/settings", {method: "POST", mode: "no-cors", body}));
-                return [await worked(fetch(address + "/status")), await worked(Object.assign(new Image(), {src: address + "/frame.jpg"}).decode())];
+                const frame = Object.assign(new Image(), {src: address + "/frame.jpg"});
+                return [await worked(frame.decode()), await worked(fetch(address + "/status"))];
             }""",
             demo,
         )

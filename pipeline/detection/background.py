@@ -14,9 +14,10 @@ from .registration import Landmarks, displacement_px, moved, without_blur
 CELL_PX = 4
 _CHANGE_LEVELS = 11
 _GAIN_TOLERANCE = 0.04
-_LEVELS_PER_UPKEEP = 1
+_LEVELS_PER_UPKEEP = 2
 _SETTLE_S, _PERSON_MEMORY_S = 3.0, 3.0
 _NEW_SCENE_SHARE = 0.7
+_REGISTRATION_S = 3.0
 # As shares of the diagonal: how far the view may stray, and how far it may travel within `_WATCH_S`.
 _MOST_DRIFT, _MOST_TRAVEL, _WATCH_S = 0.1, 0.25, 4.0
 
@@ -26,7 +27,7 @@ class Background:
         self.drift = np.eye(3)  # from the pixels of the first frame to those of this one
         self.camera_moves = False
         self._travel: deque[tuple[float, float]] = deque()
-        self._shaken_s = -math.inf
+        self._shaken_s = self._registered_s = -math.inf
         self.image, self._coarse, self._usual_share = image.copy(), _coarse(image), 0.0
         self._landmarks, self._landmarks_s, self._since_landmarks = Landmarks(image), 0.0, np.eye(3)
         self._person_s = np.full(self._coarse.shape[:2], -np.inf)
@@ -39,7 +40,9 @@ class Background:
         changed = _differing(coarse, self._coarse)
         share = cv2.countNonZero(changed) / changed.size
         # A jolt lights up every edge at once. Slow drift can wait for the upkeep.
-        if upkeep or time_s - self._shaken_s < 1 or share > 1.5 * self._usual_share + 0.01:
+        due = upkeep and time_s - self._registered_s >= (0 if self._travel else _REGISTRATION_S)
+        if due or time_s - self._shaken_s < 1 or share > 1.5 * self._usual_share + 0.02:
+            self._registered_s = time_s
             if self._follow_camera(image, time_s):
                 changed = _differing(coarse, self._coarse)
             self._usual_share = share = cv2.countNonZero(changed) / changed.size

@@ -8,11 +8,18 @@ from ..types import Detections, Frame, Look
 
 
 class Detector:
-    """Only `detect` is required."""
+    """Only `start` is required."""
+
+    def start(self, frames: Sequence[Frame]) -> Callable[[], list[Look]]:
+        """Begin on consecutive frames, and return a function that waits for their looks.
+
+        A GPU is given several frames at once, and later frames may be started before earlier ones are collected.
+        Neither may change the result.
+        """
+        raise NotImplementedError
 
     def detect(self, frames: Sequence[Frame]) -> list[Look]:
-        """Consecutive frames, in order. A GPU is given several at once, and the result must not depend on how many."""
-        raise NotImplementedError
+        return self.start(frames)()
 
     def survey(self, frames: Iterable[Frame]) -> None:
         """Learn the scene from frames spread over a recording, its first among them. A live source gives none."""
@@ -30,5 +37,6 @@ class PluggedDetector(Detector):
     def __init__(self, function: Callable[[Frame], Detections]) -> None:
         self._function = function
 
-    def detect(self, frames: Sequence[Frame]) -> list[Look]:
-        return [Look(self._function(frame)) for frame in frames]
+    def start(self, frames: Sequence[Frame]) -> Callable[[], list[Look]]:
+        looks = [Look(self._function(frame)) for frame in frames]
+        return lambda: looks

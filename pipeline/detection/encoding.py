@@ -5,8 +5,7 @@ import numpy as np
 
 INPUT_CHANNELS = 8
 STRIDE_PX = 4
-# The network is at its best when the square root of a box's area is about this.
-NOMINAL_EXTENT_PX = 32.0
+_UNIT_EXTENT_PX = 32.0
 # For each cell: a score's logit, then centre offset (2), log size (2), foot offset (2) and log stature.
 OUTPUT_CHANNELS = 8
 
@@ -25,13 +24,13 @@ def encode_geometry(cell_px: np.ndarray, xyxy_px: np.ndarray, foot_px: np.ndarra
     centre_px, size_px = (xyxy_px[:, :2] + xyxy_px[:, 2:]) / 2, xyxy_px[:, 2:] - xyxy_px[:, :2]
     extent_px = np.sqrt(size_px.prod(1, keepdims=True))
     return np.hstack([
-        (centre_px - cell_px) / (4 * STRIDE_PX), np.log(size_px / NOMINAL_EXTENT_PX),
+        (centre_px - cell_px) / (4 * STRIDE_PX), np.log(size_px / _UNIT_EXTENT_PX),
         (foot_px - centre_px) / size_px, np.log(stature_px[:, None] / (2 * extent_px)),
     ])  # fmt: skip
 
 
 def decode_geometry(cell_px: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The inverse of `encode_geometry`: boxes, feet and statures."""
-    centre_px, size_px = cell_px + codes[:, :2] * (4 * STRIDE_PX), np.exp(codes[:, 2:4]) * NOMINAL_EXTENT_PX
+    centre_px, size_px = cell_px + codes[:, :2] * (4 * STRIDE_PX), np.exp(codes[:, 2:4]) * _UNIT_EXTENT_PX
     xyxy_px = np.hstack([centre_px - size_px / 2, centre_px + size_px / 2])
     return xyxy_px, centre_px + codes[:, 4:6] * size_px, 2 * np.sqrt(size_px.prod(1)) * np.exp(codes[:, 6])

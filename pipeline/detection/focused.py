@@ -1,8 +1,9 @@
 """What a fixed camera allows any network: to look only where something has changed, at the scale that perspective calls for."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -16,9 +17,19 @@ from .sizes import SizeField
 from .suppression import suppress
 
 _MOST_WORKING_PIXELS = 1920 * 1200
-_UPKEEP_S = 0.5
+UPKEEP_S = 1.0
 _PERSON, _SURE = 0.35, 0.6
 _ENOUGH_SIGHTINGS, _MOST_SIGHTINGS, _SURVEY_SEARCHES = 12, 600, 7
+
+
+@dataclass
+class _Job:
+    time_s: float
+    look: Look
+    zoom: float
+    found: Detections | None = field(default_factory=Detections)
+    mosaic: Mosaic | None = None
+    output: tuple[Future, int] | None = None
 
 
 class FocusedDetector(Detector):
@@ -27,14 +38,23 @@ class FocusedDetector(Detector):
     nominal_extent_px: float
     most_overlap: float
     search_interval_s: float
+    grid_px = 32  # a coarser grid gives fewer shapes of mosaic, and OpenVINO prepares its kernels anew for each
+    affordable_px2 = 0
     needs_change = True  # whether the network sees only what differs from the empty scene
 
-    def __init__(self) -> None:
+    def __init__(self, workers: int = 1) -> None:
         self._surveyed: tuple[np.ndarray, Detections] | None = None
+        self._workers = ThreadPoolExecutor(workers, "detect")
         self.reset()
 
-    def _run(self, mosaics: list[tuple[np.ndarray, np.ndarray]]) -> list[Detections]:
-        """The network, on mosaics of one shape, each with the same cut of the empty scene."""
+    def _inputs(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _infer(self, batch: np.ndarray) -> Sequence[np.ndarray] | np.ndarray:
+        """The network alone. It runs in a worker thread, where it seldom needs Python's lock."""
+        raise NotImplementedError
+
+    def _read(self, output: np.ndarray) -> Detections:
         raise NotImplementedError
 
     def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
@@ -48,8 +68,10 @@ class FocusedDetector(Detector):
         self._background = Background(self._surveyed[0]) if self._surveyed else None
         self._sightings = Detections()
         self._field: SizeField | None = None
-        self._upkeep_s = self._search_s = -math.inf
-        self._held_px = self._latest_px = np.empty((0, 4))
+        self._upkeep_s, self._search_s = -math.inf, 0 if self._surveyed and self.needs_change else -math.inf
+        self._held_px = np.empty((0, 4))
+        self._jobs: list[_Job] = []
+        self._unsubmitted: list[tuple[_Job, np.ndarray]] = []
         if self._surveyed:
             self._learn_sizes(self._surveyed[1], len(self._surveyed[0]))
 
@@ -70,70 +92,80 @@ class FocusedDetector(Detector):
         self._surveyed = self._without_standing_people(scene, images), self._sightings
         self.reset()
 
-    def detect(self, frames: Sequence[Frame]) -> list[Look]:
-        looks: list[Look] = []
-        waiting: list[tuple[int, Mosaic, tuple[np.ndarray, np.ndarray]]] = []
+    def start(self, frames: Sequence[Frame]) -> Callable[[], list[Look]]:
+        jobs = [self._prepare(frame) for frame in frames]
+        self._submit()
+        return lambda: [_at_full_size(replace(job.look, detections=self._result(job)), job.zoom) for job in jobs]
 
-        def finish(index: int, found: Detections) -> None:
-            assert self._background
-            self._latest_px = found.xyxy_px[found.scores > _PERSON]
-            self._background.note_people(self._latest_px, frames[index].time_s)
-            looks[index] = replace(looks[index], detections=found)
-
-        def catch_up() -> None:
-            for shape in {mosaic.shape for _, mosaic, _ in waiting}:
-                batch = [each for each in waiting if each[1].shape == shape]
-                for (index, mosaic, _), found in zip(batch, self._run([cuts for _, _, cuts in batch]), strict=True):
-                    looks[index] = replace(looks[index], detections=suppress(mosaic.restore(found)[0], self.most_overlap))
-            for index, _, _ in waiting:
-                finish(index, looks[index].detections)
-            waiting.clear()
-
-        for index, frame in enumerate(frames):
-            image = working_image(frame.image)
-            if self._background is None:
-                self._background = Background(image)
-            # Detections feed back only at an upkeep, so the frames between two of them can share a batch.
-            if upkeep := frame.time_s - self._upkeep_s >= _UPKEEP_S:
-                catch_up()
-                self._upkeep_s, self._held_px = frame.time_s, self._latest_px[: 0 if self.needs_change else None]
-            changed = self._background.changes(image, frame.time_s, upkeep)
-            looks.append(Look(Detections(), changed, self._background.drift, self._background.camera_moves))
-            if self._field is None or (upkeep and frame.time_s - self._search_s >= self._search_interval_s()):
-                self._search_s = frame.time_s
-                finish(index, self._search(image, self._background.image, changed, self._windows(changed, image.shape)))
-                self._held_px = self._latest_px[: 0 if self.needs_change else None]
-            elif parts := self._windows(changed, image.shape):
-                mosaic = Mosaic.pack(parts)
-                waiting.append((index, mosaic, self._cuts(mosaic, image, self._background.image)))
-            if upkeep:
-                catch_up()
-                self._background.adapt(image, frame.time_s, self._latest_px)
-        catch_up()
-        return (
-            [_at_full_size(look, frame.image.shape[1] / self._background.image.shape[1]) for look, frame in zip(looks, frames, strict=True)]
-            if self._background
-            else []
+    def _prepare(self, frame: Frame) -> _Job:
+        image = working_image(frame.image)
+        self._background = background = self._background or Background(image)
+        if upkeep := frame.time_s - self._upkeep_s >= UPKEEP_S:
+            self._upkeep(background)
+            self._upkeep_s = frame.time_s
+        changed = background.changes(image, frame.time_s, upkeep)
+        job = _Job(
+            frame.time_s, Look(Detections(), changed, background.drift, background.camera_moves), frame.image.shape[1] / image.shape[1]
         )
+        self._jobs.append(job)
+        self._last_image = image
+        if self._field is None or (upkeep and frame.time_s - self._search_s >= self._search_interval_s()):
+            self._search_s = frame.time_s
+            job.found = self._search(image, background.image, changed)
+            self._hold(job.found)
+            if not (self._field and self.needs_change):
+                return job
+        if parts := self._windows(changed, image.shape):
+            job.found, job.mosaic = None, Mosaic.pack(parts, self.grid_px, self.affordable_px2)
+            self._unsubmitted.append((job, self._inputs(job.mosaic, image, background.image)))
+        return job
+
+    def _upkeep(self, background: Background) -> None:
+        """Detections feed back only here, so the frames between two upkeeps can share a batch or overlap in time."""
+        self._submit()
+        for job in self._jobs:
+            found = self._result(job)
+            background.note_people(people_px := found.xyxy_px[found.scores > _PERSON], job.time_s)
+        if self._jobs:
+            background.adapt(self._last_image, job.time_s, people_px)
+            self._hold(found)
+        self._jobs.clear()
+
+    def _hold(self, found: Detections) -> None:
+        """A network that sees people who are part of the empty scene keeps looking at them."""
+        if not self.needs_change:
+            self._held_px = found.xyxy_px[found.scores > _PERSON]
+
+    def _submit(self) -> None:
+        waiting, self._unsubmitted = self._unsubmitted, []
+        for shape in {inputs.shape for _, inputs in waiting}:
+            jobs, batch = zip(*((job, inputs) for job, inputs in waiting if inputs.shape == shape), strict=True)
+            outputs = self._workers.submit(self._infer, np.stack(batch) if len(batch) > 1 else batch[0][None])
+            for row, job in enumerate(jobs):
+                job.output = outputs, row
+
+    def _result(self, job: _Job) -> Detections:
+        if job.found is None:
+            assert job.mosaic and job.output
+            outputs, row = job.output
+            job.found, job.output = suppress(job.mosaic.restore(self._read(outputs.result()[row]))[0], self.most_overlap), None
+        return job.found
 
     def _search_interval_s(self) -> float:
-        return self.search_interval_s if len(self._sightings) > 5 * _ENOUGH_SIGHTINGS else min(1.0, self.search_interval_s)
+        return self.search_interval_s if len(self._sightings) >= 3 * _ENOUGH_SIGHTINGS else min(1.0, self.search_interval_s)
 
-    def _windows(self, changed: np.ndarray, shape: tuple[int, ...], field: SizeField | None = None) -> list[Window]:
-        if not (field := field or self._field):
+    def _windows(self, changed: np.ndarray, shape: tuple[int, ...], sizes: SizeField | None = None) -> list[Window]:
+        if not (sizes := sizes or self._field):
             return []
-        return [each for region in regions(changed, self._held_px, field) for each in windows(region, field, self.nominal_extent_px, shape)]
-
-    def _cuts(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (cut := mosaic.cut(image)), mosaic.cut(scene) if self.needs_change else cut
+        return [each for region in regions(changed, self._held_px, sizes) for each in windows(region, sizes, self.nominal_extent_px, shape)]
 
     def _look(self, parts: list[Window], image: np.ndarray, scene: np.ndarray) -> tuple[Detections, np.ndarray]:
         if not parts:
             return Detections(), np.empty(0)
-        mosaic = Mosaic.pack(parts)
-        return mosaic.restore(self._run([self._cuts(mosaic, image, scene)])[0])
+        mosaic = Mosaic.pack(parts, self.grid_px)
+        return mosaic.restore(self._read(self._workers.submit(self._infer, self._inputs(mosaic, image, scene)[None]).result()[0]))
 
-    def _search(self, image: np.ndarray, scene: np.ndarray, changed: np.ndarray, usual: Sequence[Window] = ()) -> Detections:
+    def _search(self, image: np.ndarray, scene: np.ndarray, changed: np.ndarray) -> Detections:
         candidates = [Detections()]
         for parts in self._search_windows(changed, image.shape):
             found, scale = self._look(parts, image, scene)
@@ -143,9 +175,6 @@ class FocusedDetector(Detector):
             candidates.append(found)
         found = suppress(Detections.join(candidates), self.most_overlap, drop_parts=True)
         self._learn_sizes(found.take(found.scores > _SURE), len(image))
-        if usual:
-            focused = self._look(list(usual), image, scene)[0]
-            return suppress(focused if self.needs_change else Detections.join([focused, found]), self.most_overlap)
         return found
 
     def _learn_sizes(self, sure: Detections, height_px: int) -> None:

@@ -15,11 +15,10 @@ from .sizes import SizeField
 
 Rectangle = tuple[int, int, int, int]
 _LEAST_CHANGED_SHARE = 0.03  # of a person's box
-_MARGIN, _OVERLAP = 0.35, 1.1  # in extents: around what changed, and between the bands of one region
+_MARGIN, _OVERLAP = 0.3, 1.1  # in extents: around what changed, and between the bands of one region
 _MOST_SIZE_RATIO = 1.7
-_GAP_PX, _HEIGHT_STEP_PX = 2, 32
-# Few shapes, because OpenVINO prepares its kernels anew for each.
-_WIDTHS_PX = (128, 192, 256, 384, 512, 640, 768)
+_GAP_PX = 2
+_ZOOMS = (2.4, 2.0, 1.7, 1.45, 1.25, 1.1, 1)
 
 
 class Window(NamedTuple):
@@ -71,24 +70,22 @@ class Mosaic:
     shape: tuple[int, int]
 
     @classmethod
-    def pack(cls, windows: list[Window]) -> "Mosaic":
-        def scaled(window: Window) -> tuple[int, int]:
-            left, top, right, bottom = window.area
-            return max(1, round((right - left) * window.scale)), max(1, round((bottom - top) * window.scale))
-
-        windows = sorted(windows, key=lambda window: -scaled(window)[1])
-        sizes = [scaled(window) for window in windows]
-        least_px = max(max(width for width, _ in sizes), math.sqrt(sum(width * height for width, height in sizes)))
-        width_px = next((width for width in _WIDTHS_PX if width >= least_px), 128 * math.ceil(least_px / 128))
-        shelves: list[list[int]] = []  # the top of each, and how much of it is used
-        tiles, height_px = [], 0
-        for width, height in sizes:
-            if not (shelf := next((shelf for shelf in shelves if shelf[1] + width <= width_px), None)):
-                shelves.append(shelf := [height_px, 0])
-                height_px += height + _GAP_PX
-            tiles.append((shelf[1], shelf[0], shelf[1] + width, shelf[0] + height))
-            shelf[1] += width + _GAP_PX
-        return cls(windows, tiles, (_HEIGHT_STEP_PX * math.ceil((height_px - _GAP_PX) / _HEIGHT_STEP_PX), width_px))
+    def pack(cls, windows: list[Window], grid_px: int, affordable_px2: int = 0) -> "Mosaic":
+        """Sides are multiples of `grid_px`. Windows are enlarged, though not past the frame's own detail, while that is affordable."""
+        windows = sorted(windows, key=lambda window: (window.area[1] - window.area[3]) * window.scale)
+        for zoom in _ZOOMS if affordable_px2 else _ZOOMS[-1:]:
+            sizes = []
+            for (left, top, right, bottom), _, scale in windows:
+                scale = max(scale, min(1, scale * zoom))
+                sizes.append((max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))))
+            area_px2 = sum(width * height for width, height in sizes)
+            if zoom == 1 or area_px2 <= affordable_px2:
+                narrowest_px = grid_px * math.ceil(max(*(width for width, _ in sizes), 0.8 * math.sqrt(area_px2)) / grid_px)
+                layouts = (_shelved(sizes, narrowest_px + grid_px * more, grid_px) for more in range(min(5, 2 * len(sizes) - 1)))
+                tiles, shape = min(layouts, key=lambda layout: math.prod(layout[1]))
+                if math.prod(shape) <= affordable_px2:
+                    break
+        return cls(windows, tiles, shape)
 
     def cut(self, image: np.ndarray) -> np.ndarray:
         canvas = np.full((*self.shape, 3), 114, np.uint8)
@@ -111,3 +108,19 @@ class Mosaic:
         kept = np.flatnonzero(((centre >= cores[tile, :2]) & (centre <= cores[tile, 2:])).all(1))
         restored = Detections(xyxy_px, found.scores[row], found.foot_px[row] * zoom + shift, found.stature_px[row] * zoom[:, 1])
         return restored.take(kept), 1 / zoom[kept, 1]
+
+
+def _shelved(sizes: list[tuple[int, int]], width_px: int, grid_px: int) -> tuple[list[Rectangle], tuple[int, int]]:
+    """Tallest first, each in the first gap that holds it: beside an earlier tile, or under one that left room on its shelf."""
+    gaps: list[Rectangle] = []
+    tiles, height_px = [], 0
+    for width, height in sizes:
+        gap = next((gap for gap in gaps if gap[2] - gap[0] >= width and gap[3] - gap[1] >= height), None)
+        if gap:
+            gaps.remove(gap)
+        else:
+            gap, height_px = (0, height_px, width_px, height_px + height), height_px + height + _GAP_PX
+        left, top, right, bottom = gap
+        tiles.append((left, top, left + width, top + height))
+        gaps += [(left, top + height + _GAP_PX, left + width, bottom), (left + width + _GAP_PX, top, right, bottom)]
+    return tiles, (grid_px * math.ceil((height_px - _GAP_PX) / grid_px), width_px)

@@ -49,7 +49,7 @@ class QuantisedLayer(nn.Module):
 
 
 class TopViewNetwork(nn.Module):
-    """Bytes [B,8,H,W] from `encode_input` -> [B,H/8,W/8,2*2*8].
+    """Bytes [B,8,H,W] from `encode_input` -> [B,2*2*8,H/8,W/8].
 
     Nothing is computed at stride 4, which would be slow: each stride-8 cell answers for its four quarters.
     """
@@ -68,7 +68,7 @@ class TopViewNetwork(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         detail = self.detail(pixels.float() * _INPUT_STEP)
         features = self.head(detail + functional.interpolate(self.context(detail), scale_factor=2.0))
-        return self.output(features).permute(0, 2, 3, 1)
+        return self.output(features)
 
     def quantised(self) -> "TopViewNetwork":
         self.eval()

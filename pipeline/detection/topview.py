@@ -11,14 +11,14 @@ from ..networks.engine import Definition, fingerprint, load_engine
 from ..networks.weights import Weights
 from ..types import Detections
 from .background import differing_cells, median
-from .encoding import INPUT_CHANNELS, NOMINAL_EXTENT_PX, OUTPUT_CHANNELS, STRIDE_PX, decode_geometry, encode_input
+from .encoding import INPUT_CHANNELS, OUTPUT_CHANNELS, STRIDE_PX, decode_geometry, encode_input
 from .focused import FocusedDetector
 from .ghosts import area_of, is_ghost
-from .mosaic import Window
+from .mosaic import Mosaic, Window
 from .sizes import SizeField
 from .suppression import suppress
 
-_SEARCH_EXTENTS_PX = 20 * 1.9 ** np.arange(6)
+_SEARCH_EXTENTS_PX = 17 * 1.9 ** np.arange(6)
 _LEAST_LOGIT = -1.9
 _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)])
 # Focal loss leaves a network's scores timid. This maps them to the tracker's scale, where 0.5 means likely.
@@ -26,7 +26,7 @@ _RAW_SCORES, _SCORES = (0, 0.13, 0.3, 0.45, 0.7, 1), (0, 0.1, 0.35, 0.58, 0.88, 
 
 
 class TopViewDetector(FocusedDetector):
-    nominal_extent_px, most_overlap, search_interval_s = NOMINAL_EXTENT_PX, 0.46, 20.0
+    nominal_extent_px, most_overlap, search_interval_s = 25.0, 0.46, 60.0
 
     def __init__(self, weights_file: Path, device: str = "cpu") -> None:
         weights = Weights.load(weights_file, "detector")
@@ -41,9 +41,14 @@ class TopViewDetector(FocusedDetector):
         )
         super().__init__()
 
-    def _run(self, mosaics: list[tuple[np.ndarray, np.ndarray]]) -> list[Detections]:
-        inputs = [encode_input(*pair) for pair in mosaics]
-        return [_decode(output) for output in self._engine(inputs[0][None] if len(inputs) == 1 else np.stack(inputs))[0]]
+    def _inputs(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> np.ndarray:
+        return encode_input(mosaic.cut(image), mosaic.cut(scene))
+
+    def _infer(self, batch: np.ndarray) -> np.ndarray:
+        return self._engine(batch)[0]
+
+    def _read(self, output: np.ndarray) -> Detections:
+        return _decode(output)
 
     def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
         return [
@@ -76,14 +81,14 @@ class TopViewDetector(FocusedDetector):
 
 
 def _decode(quarters: np.ndarray) -> Detections:
-    rows, columns = quarters.shape[:2]
-    cells = quarters.reshape(rows, columns, 2, 2, OUTPUT_CHANNELS)
-    logits = np.ascontiguousarray(cells[..., 0].transpose(0, 2, 1, 3)).reshape(2 * rows, 2 * columns)
+    rows, columns = quarters.shape[1:]
+    cells = quarters.reshape(2, 2, OUTPUT_CHANNELS, rows, columns)
+    logits = np.ascontiguousarray(cells[:, :, 0].transpose(2, 0, 3, 1)).reshape(2 * rows, 2 * columns)
     peaks = np.flatnonzero(logits >= np.maximum(cv2.dilate(logits, np.ones((3, 3), np.uint8)), _LEAST_LOGIT))
     # The cells around a peak describe the same person, and their mean is steadier than any one of them.
     row = np.clip(peaks[:, None] // (2 * columns) + _AROUND[:, 0], 0, 2 * rows - 1)
     column = np.clip(peaks[:, None] % (2 * columns) + _AROUND[:, 1], 0, 2 * columns - 1)
-    near = cells[row // 2, column // 2, row % 2, column % 2].astype(float)
+    near = cells[row % 2, column % 2, :, row // 2, column // 2].astype(float)
     scores = 1 / (1 + np.exp(-near[..., 0]))
     weights = (scores**3 / (scores**3).sum(1, keepdims=True))[:, None]
     cell_px = (weights @ np.stack([column, row], 2) + 0.5)[:, 0] * STRIDE_PX

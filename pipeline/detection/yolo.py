@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,24 +16,26 @@ from ..errors import InputError
 from ..networks.engine import Definition, cache_folder, fingerprint, load_engine, torch_device
 from ..types import Detections
 from .focused import FocusedDetector
-from .mosaic import Window
+from .mosaic import Mosaic, Window
 
 _FULL_LOOK_PX, _TILING_FROM_PX, _TILE_PX, _TILE_OVERLAP_PX = 640, 1000, 768, 128
 _LEAST_SCORE = 0.1
+_STREAMS = 2  # two frames at once keep the cores busier than one frame split between them
 
 
 class YoloDetector(FocusedDetector):
-    nominal_extent_px, most_overlap, search_interval_s, needs_change = 56.0, 0.6, 3.0, False
+    nominal_extent_px, most_overlap, search_interval_s, needs_change = 28.0, 0.6, 5.0, False
+    grid_px, affordable_px2 = 64, 125_000
 
     def __init__(self, model: str, device: str = "cpu") -> None:
         self._path, self._device, self._export = _weights_file(model), device, None
         if self._path.suffix.lower() == ".pt" and "rtdetr" not in self._path.stem:
             name = fingerprint("yolo", self._path.read_bytes(), sources=[Path(__file__).with_name("yolo_network.py")])
-            self._engine = load_engine(name, self._define, device, threads=os.cpu_count() or 1, exact=False)
+            self._engine = load_engine(name, self._define, device, threads=os.cpu_count() or 1, streams=_STREAMS, exact=False)
         else:
             self._export = _load(self._path)
-            self._run([(np.zeros((64, 64, 3), np.uint8),) * 2])  # an export is opened on first use
-        super().__init__()
+            self._predict(np.zeros((64, 64, 3), np.uint8))  # an export is opened on first use
+        super().__init__(workers=1 if self._export or device != "cpu" else _STREAMS)
 
     def _define(self) -> Definition:
         logging.getLogger(__name__).info(f"Preparing {self._path.name}; on the CPU this happens once.")
@@ -41,13 +44,19 @@ class YoloDetector(FocusedDetector):
 
         return Definition(PeopleOnly(model.model, _person_class(model, self._path)), [np.zeros((1, 3, 64, 96), np.uint8)], [[0, 2, 3]])
 
-    def _run(self, mosaics: list[tuple[np.ndarray, np.ndarray]]) -> list[Detections]:
-        if self._export:
-            return [self._predict(image) for image, _ in mosaics]
-        outputs = self._engine(np.array([cv2.split(image)[::-1] for image, _ in mosaics]))[0]
-        return [_merged(rows[rows[:, 4] > _LEAST_SCORE].astype(float), self.most_overlap) for rows in outputs]
+    def _inputs(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> np.ndarray:
+        return mosaic.cut(image) if self._export else np.array(cv2.split(mosaic.cut(image))[::-1])
 
-    def _predict(self, image: np.ndarray) -> Detections:
+    def _infer(self, batch: np.ndarray) -> Sequence[np.ndarray] | np.ndarray:
+        return [self._predict(image) for image in batch] if self._export else self._engine(batch)[0]
+
+    def _read(self, output: np.ndarray) -> Detections:
+        rows = output[output[:, 4] > _LEAST_SCORE].astype(float)
+        xywh_px = np.c_[rows[:, :2], rows[:, 2:4] - rows[:, :2]]
+        best = list(cv2.dnn.NMSBoxes(xywh_px.tolist(), rows[:, 4].tolist(), _LEAST_SCORE, self.most_overlap))
+        return Detections.from_boxes(rows[best, :4], rows[best, 4])
+
+    def _predict(self, image: np.ndarray) -> np.ndarray:
         assert self._export
         try:
             device = "cpu" if self._device == "cpu" else torch_device(self._device)
@@ -57,7 +66,7 @@ class YoloDetector(FocusedDetector):
                 f"{self._path} cannot be run ({type(error).__name__}); install its runtime, or give a .pt checkpoint."
             ) from None
         people = found.cls == _person_class(self._export, self._path)
-        return Detections.from_boxes(found.xyxy[people], found.conf[people])
+        return np.c_[found.xyxy[people], found.conf[people]]
 
     def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
         """The whole frame and, if it is large, tiles at full resolution for people too small to survive the reduction."""
@@ -73,11 +82,6 @@ class YoloDetector(FocusedDetector):
                     area = max(0, left - reach), max(0, top - reach), min(width, right + reach), min(height, bottom + reach)
                     looks.append([Window(area, (left, top, right, bottom), 1.0)])
         return looks
-
-
-def _merged(rows: np.ndarray, most_overlap: float) -> Detections:
-    best = list(cv2.dnn.NMSBoxes(np.c_[rows[:, :2], rows[:, 2:4] - rows[:, :2]].tolist(), rows[:, 4].tolist(), _LEAST_SCORE, most_overlap))
-    return Detections.from_boxes(rows[best, :4], rows[best, 4])
 
 
 def _ultralytics() -> Any:

@@ -1,6 +1,5 @@
 """Scores each forecast as it comes due, and widens or narrows the later ones until their regions hold what they claim."""
 
-from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 from ..columns import Columns, find_rows
 from ..mixture import density_levels
 from ..types import LEAD_S, LEADS
+from ..vectors import to_complex, to_xy
 from .model import Outlook
-from .walkers import Walkers, turned
+from .walkers import Walkers
 
 CHECKED_LEADS = np.array([0, 2, 5, 11])
 LEVELS = np.arange(1, 10) / 10
@@ -23,12 +23,16 @@ _BETWEEN_CHECKED = np.column_stack([np.interp(np.arange(LEADS), CHECKED_LEADS, u
 
 
 @dataclass(frozen=True)
-class _Promise(Columns):
+class _Ledger(Columns):
+    """A row for each person and forecast of the last twelve ticks. Places are complex; `row` is the one in that tick's outlook."""
+
     ids: np.ndarray
-    xy_m: np.ndarray
+    tick: np.ndarray
+    row: np.ndarray
+    place_m: np.ndarray
     step_m: np.ndarray
-    outlook: Outlook
-    tick: int
+    turn: np.ndarray
+    path_m: np.ndarray
 
 
 class SelfCheck:
@@ -36,7 +40,8 @@ class SelfCheck:
 
     def __init__(self, adapt: bool = True) -> None:
         self._adapt = adapt
-        self._promises: deque[_Promise] = deque(maxlen=LEADS)
+        self._ledger: _Ledger | None = None
+        self._outlooks: dict[int, Outlook] = {}
         self._log_scales = np.zeros((len(CHECKED_LEADS), len(_CLAIMED)))
         self._counts = np.zeros(LEADS, int)
         self._errors_m = np.zeros((2, LEADS))
@@ -46,28 +51,35 @@ class SelfCheck:
         """Returns the forecast as it is to be issued, and keeps it until it is due."""
         if self._log_scales.any():
             outlook = _resized(outlook, _BETWEEN_CHECKED @ self._log_scales)
-        ids = np.where(walkers.steps_seen >= _LEAST_STEPS_SEEN, walkers.ids, np.iinfo(np.int64).min)
-        self._promises.append(_Promise(ids, walkers.xy_m, walkers.steps_m[:, -1], outlook, tick))
+        rows = np.flatnonzero(walkers.steps_seen >= _LEAST_STEPS_SEEN)
+        place_m, step_m, path_m = (to_complex(xy[rows]) for xy in (walkers.xy_m, walkers.steps_m[:, -1], outlook.path_m))
+        new = _Ledger(walkers.ids[rows], np.full(len(rows), tick), rows, place_m, step_m, outlook.turn[rows], path_m)
+        self._ledger = _Ledger.join([self._ledger, new]) if self._ledger else new
+        self._outlooks = {made: kept for made, kept in self._outlooks.items() if made > tick - LEADS} | {tick: outlook}
         return outlook
 
     def observe(self, tick: int, walkers: Walkers) -> None:
-        due: list[tuple[np.ndarray, ...]] = []
-        for promise in self._promises:
-            if (lead := tick - promise.tick - 1) >= LEADS:
-                continue
-            now = find_rows(promise.ids, walkers.ids)
-            then = np.flatnonzero((now >= 0) & (walkers.steps_seen[now] > lead))
-            outlook, moved_m = promise.outlook, walkers.xy_m[now[then]] - promise.xy_m[then]
-            truth_m = turned(moved_m, outlook.turn[then].conj())
-            self._counts[lead] += len(then)
-            for row, error_m in enumerate((truth_m - outlook.path_m[then, lead], moved_m - (lead + 1) * promise.step_m[then])):
-                self._errors_m[row, lead] += np.hypot(*error_m.T).sum()
-            if lead in CHECKED_LEADS and len(then):
-                which = np.full(len(then), CHECKED_LEADS.searchsorted(lead))
-                due.append((which, truth_m, outlook.weights[then], outlook.mean_m[then, :, lead], outlook.cov_m2[then, :, lead]))
-        if due:
-            which, truth_m, weights, mean_m, cov_m2 = (np.concatenate(column) for column in zip(*due, strict=True))
-            self._learn(which == np.arange(len(CHECKED_LEADS))[:, None], density_levels(truth_m, weights, mean_m, cov_m2, dtype=np.float32))
+        if not self._ledger:
+            return
+        self._ledger = ledger = self._ledger.take(slice(self._ledger.tick.searchsorted(tick - LEADS), None))
+        now, lead = find_rows(ledger.ids, walkers.ids), tick - 1 - ledger.tick
+        due = np.flatnonzero((now >= 0) & (walkers.steps_seen[now] > lead))
+        moved_m, lead = to_complex(walkers.xy_m)[now[due]] - ledger.place_m[due], lead[due]
+        truth_m = moved_m * ledger.turn[due].conj()
+        self._counts += np.bincount(lead, minlength=LEADS)
+        for row, error_m in enumerate((truth_m - ledger.path_m[due, lead], moved_m - (lead + 1) * ledger.step_m[due])):
+            self._errors_m[row] += np.bincount(lead, np.abs(error_m), LEADS)
+
+        parts = []
+        for checked in CHECKED_LEADS.tolist():
+            if (these := lead == checked).any():
+                outlook, rows = self._outlooks[tick - 1 - checked], ledger.row[due[these]]
+                parts.append(
+                    (lead[these], truth_m[these], outlook.weights[rows], outlook.mean_m[rows, :, checked], outlook.cov_m2[rows, :, checked])
+                )
+        if parts:
+            lead, truth_m, weights, mean_m, cov_m2 = (np.concatenate(column) for column in zip(*parts, strict=True))
+            self._learn(lead == CHECKED_LEADS[:, None], density_levels(to_xy(truth_m), weights, mean_m, cov_m2, dtype=np.float32))
 
     def _learn(self, of_lead: np.ndarray, levels: np.ndarray) -> None:
         self._held += of_lead.astype(float) @ (levels[:, None] <= LEVELS)

@@ -5,6 +5,7 @@ import hashlib
 import io
 import os
 import tempfile
+import threading
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
@@ -50,7 +51,9 @@ def fingerprint(name: str, *contents: bytes, sources: Iterable[Path] = ()) -> st
     return f"{name}-{digest.hexdigest()[:24]}"
 
 
-def load_engine(cache_name: str, define: Callable[[], Definition], device: str = "cpu", threads: int = 1, exact: bool = True) -> Engine:
+def load_engine(
+    cache_name: str, define: Callable[[], Definition], device: str = "cpu", threads: int = 1, streams: int = 1, exact: bool = True
+) -> Engine:
     """`define` is called only when the cache cannot serve, so a usual run never imports torch.
 
     Unless `exact`, OpenVINO may use 16-bit arithmetic where the processor has it.
@@ -66,11 +69,17 @@ def load_engine(cache_name: str, define: Callable[[], Definition], device: str =
             write_atomically(path, packed)
         model = _unpack(packed)
     settings: dict[str, Any] = {
-        "INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": 1, "ENABLE_CPU_PINNING": False,
+        "INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False,
         "CPU_RUNTIME_CACHE_CAPACITY": 1000,  # kernels for the shapes seen; the bound keeps a long run's memory flat
     } | ({"INFERENCE_PRECISION_HINT": "f32"} if exact else {})  # fmt: skip
-    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-    return lambda *inputs: list(request.infer(inputs, share_inputs=True).to_tuple())
+    compiled, own = openvino.Core().compile_model(model, "CPU", settings), threading.local()
+
+    def run(*inputs: np.ndarray) -> list[np.ndarray]:
+        if not hasattr(own, "request"):
+            own.request = compiled.create_infer_request()
+        return list(own.request.infer(inputs, share_inputs=True).to_tuple())
+
+    return run
 
 
 def _unpack(packed: bytes) -> openvino.Model:

@@ -10,7 +10,7 @@ from ..plane import GroundPlane
 from ..types import TICK_S, Forecasts, Result, Tracks
 from . import panels, pen
 from .blur import hide_people
-from .plumes import LAYERS, Plumes
+from .plumes import Plumes
 
 _TRAIL_POINTS, _TRAIL_INTERVAL_S = 12, 0.2
 
@@ -89,10 +89,13 @@ def _whole_pixels(tracks: Tracks) -> list[list[int]]:
 
 
 def _draw_plumes(image: np.ndarray, plumes_px: np.ndarray, colours: list[pen.Colour]) -> None:
-    outlines = pen.fixed_point(plumes_px.reshape(-1, *plumes_px.shape[2:]))
-    for layer, opacity in enumerate(panels.LAYER_OPACITIES):
-        # In a crowd the widest regions would hide the floor, so they fade.
-        pen.wash(image, outlines[layer::LAYERS], colours, opacity * float(np.interp(len(colours), (10, 40), (1, 0.55 + 0.2 * layer))))
+    """All layers in one blend: a fainter one is painted in a colour nearer to the floor's."""
+    outlines = pen.fixed_point(plumes_px.swapaxes(0, 1).reshape(-1, *plumes_px.shape[2:]))
+    floor = np.array(cv2.mean(image[::32, ::32])[:3])
+    # In a crowd the widest regions would hide the floor, so they fade.
+    strength = np.array(panels.LAYER_STRENGTHS) ** np.interp(len(colours), (10, 40), (1, 1.3))
+    shades = floor + strength[:, None, None] * (np.array(colours) - floor)
+    pen.wash(image, outlines, shades.reshape(-1, 3).tolist(), 0.45)
 
 
 def _draw_places(image: np.ndarray, result: Result, ground: GroundPlane, text_px: int, width_px: int) -> None:

@@ -11,7 +11,7 @@ from ..types import TICK_S, Result
 from . import pen
 from .plumes import LAYERS, layer_leads
 
-LAYER_OPACITIES = (0.22, 0.22, 0.28)
+LAYER_STRENGTHS = (0.5, 0.75, 1.0)
 GROUND_NOTES = {
     "measured": "", "estimated": "metres estimated", "image": "image plane, not to scale", None: "learning the ground plane",
 }  # fmt: skip
@@ -22,15 +22,14 @@ _SAMPLE, _MUTED, _FLOOR, _GRID = (255, 190, 70), (175, 170, 165), (52, 46, 42), 
 def legend(size_px: int, leads: int, probability: float, note: str) -> np.ndarray:
     image = np.full((round(1.9 * size_px), 50 * size_px, 3), pen.INK, np.uint8)
     baseline, at = round(1.3 * size_px), size_px // 2
-    shades = 1 - np.cumprod(1 - np.array(LAYER_OPACITIES))
     entries = [
         (f"{probability:.0%} regions at", None),
-        *((f"{TICK_S * lead:.1f} s", shade) for lead, shade in zip(layer_leads(leads), shades, strict=True)),
+        *((f"{TICK_S * lead:.1f} s", shade) for lead, shade in zip(layer_leads(leads), LAYER_STRENGTHS, strict=True)),
     ]
     entries[1:] = entries[:0:-1]
     for text, shade in entries:
         if shade:
-            colour = [ink + min(1, 1.4 * shade) * (full - ink) for ink, full in zip(pen.INK, _SAMPLE, strict=True)]
+            colour = [ink + shade**2 * (full - ink) for ink, full in zip(pen.INK, _SAMPLE, strict=True)]
             cv2.rectangle(image, (at, size_px // 2), (at + size_px, baseline + 1), colour, -1)
             at += size_px * 4 // 3
         at = pen.write(image, text, (at, baseline), size_px, pen.WHITE if shade else _MUTED) + size_px * 2 // 3

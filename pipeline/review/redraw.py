@@ -8,6 +8,7 @@ import numpy as np
 
 from ..config import Settings
 from ..detection.background import Background, aligned, median
+from ..detection.focused import UPKEEP_S
 from ..errors import InputError
 from ..files import replacing, writing
 from ..forecasting.registry import load_forecaster
@@ -60,7 +61,7 @@ class Redrawing:
                 return
             now = slice(*rows.frames.searchsorted([frame.number, frame.number + 1]))
             near_px = everyone.xyxy_px[slice(*rows.time_s.searchsorted(frame.time_s + np.array([-_BLUR_REACH_S, _BLUR_REACH_S])))]
-            changed = background.changes(frame.image, frame.time_s, upkeep := frame.time_s - upkeep_s >= 0.5)
+            changed = background.changes(frame.image, frame.time_s, upkeep := frame.time_s - upkeep_s >= UPKEEP_S)
             if upkeep:
                 upkeep_s = frame.time_s
                 background.note_people(near_px, frame.time_s)

@@ -1,8 +1,10 @@
 """The public pipeline: a frame in, tracks and forecasts out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -77,7 +79,7 @@ class Pipeline:
                 for number, frame in source.sample(_GROUND_STRETCHES, _GROUND_STRETCH_S):
                     if sightings > _ENOUGH_SIGHTINGS:
                         return
-                    (look,) = self._detect([frame])
+                    look = self._without_ignored(self.detector.detect([frame])[0])
                     sightings += len(look.detections)
                     yield number, frame.time_s, look.detections
 
@@ -90,14 +92,19 @@ class Pipeline:
             Watch(self._given_ground.for_frame(source.size_px)).set_shapes(self.settings.zones, self.settings.lines)
 
     def step(self, frame: Frame) -> Result:
-        return self.steps([frame])[0]
+        return self._start([frame])()[0]
 
-    def steps(self, frames: Sequence[Frame]) -> list[Result]:
-        """`step` for consecutive frames, whose detection a GPU can do in one batch."""
-        return [self.follow(frame, look) for frame, look in zip(frames, self.look_at(frames), strict=True)]
+    def stream(self, frames: Iterable[Frame], batch: int = 1, ahead: int = 2) -> Iterator[Result]:
+        """The results of `step`, sooner: the detector's network works `ahead` batches in front of the other stages."""
+        remaining, started = iter(frames), deque[Callable[[], list[Result]]]()
+        while frames := list(islice(remaining, batch)):
+            started.append(self._start(frames))
+            if len(started) > ahead:
+                yield from started.popleft()()
+        for finish in started:
+            yield from finish()
 
-    def look_at(self, frames: Sequence[Frame]) -> list[Look | None]:
-        """The first half of `steps`. It may run ahead of `follow`, in another thread."""
+    def _start(self, frames: Sequence[Frame]) -> Callable[[], list[Result]]:
         # Blurring cannot wait for the next look: someone might walk in unhidden.
         interval_s = 0 if self.settings.overlay.blur else 1 / self.settings.detector.max_rate_hz
         due = []
@@ -106,10 +113,16 @@ class Pipeline:
             due.append(frame.signal and frame.time_s - self._looked_s >= interval_s)
             self._looked_s = frame.time_s if due[-1] else self._looked_s
         with self.stopwatch("detect"):
-            looks = iter(self._detect([frame for frame, wanted in zip(frames, due, strict=True) if wanted]))
-        return [next(looks) if wanted else None for wanted in due]
+            collect = self.detector.start(list(compress(frames, due)))
 
-    def follow(self, frame: Frame, look: Look | None) -> Result:
+        def finish() -> list[Result]:
+            with self.stopwatch("detect"):
+                looks = map(self._without_ignored, collect())
+            return [self._follow(frame, next(looks) if wanted else None) for frame, wanted in zip(frames, due, strict=True)]
+
+        return finish
+
+    def _follow(self, frame: Frame, look: Look | None) -> Result:
         if not self.follower:
             ground = self.ground and self.ground.for_frame(frame.size_px)
             self.follower = Follower(self.settings, self.tracker, self.forecaster, ground, frame.size_px, self.stopwatch)
@@ -132,18 +145,12 @@ class Pipeline:
             raise InputError("This frame is earlier than the last, or of another size; use a new Pipeline for each recording.")
         self._time_s, self._size_px = frame.time_s, frame.size_px
 
-    def _detect(self, frames: Sequence[Frame]) -> list[Look]:
-        looks = self.detector.detect(frames) if frames else []
+    def _without_ignored(self, look: Look) -> Look:
         if not self._ignored:
-            return looks
-
-        def wanted(found: Detections) -> Detections:
-            centres_px = boxes.centres(found.xyxy_px).tolist()
-            return found.take(
-                np.array([all(cv2.pointPolygonTest(area, at, False) < 0 for area in self._ignored) for at in centres_px], bool)
-            )
-
-        return [replace(look, detections=wanted(look.detections)) for look in looks]
+            return look
+        centres_px = boxes.centres(look.detections.xyxy_px).tolist()
+        wanted = [all(cv2.pointPolygonTest(area, at, False) < 0 for area in self._ignored) for at in centres_px]
+        return replace(look, detections=look.detections.take(np.array(wanted, bool)))
 
 
 def load_detector(model: str, device: str = "cpu") -> Detector:

@@ -4,11 +4,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from ..errors import OutputError
 from ..ground.calibration import calibration_text
@@ -23,7 +23,7 @@ from .pipeline import Pipeline
 from .summary import Tally, followed_summary
 from .threads import ahead
 
-_GPU_BATCH = 8
+_GPU_BATCH, _QUEUE = 8, 4
 _SUMMARY_INTERVAL_S = 5.0
 _WARM_UP_FRAMES = 10
 
@@ -54,7 +54,7 @@ class Run:
         try:
             with ExitStack() as stack:
                 sinks = [stack.enter_context(sink) for sink in self._recorders()] + list(viewers)
-                self._deliver(self._results(stack), sinks)
+                self._deliver(self._results(stack, any(sink.wants_image for sink in sinks)), sinks)
             self._save_scene()
         except BaseException:
             if self.folder:
@@ -96,19 +96,16 @@ class Run:
                     self.source.fps, settings.output, self.source.is_live, self.source.sound,
                 )  # fmt: skip
 
-    def _results(self, stack: ExitStack) -> Iterator[Result]:
-        pipeline, live = self.pipeline, self.source.is_live
-        frames: Iterable[Frame] = self.source if live else stack.enter_context(ahead(self._decoded(), 4, "decode"))
-        size = 1 if live or self._paced or pipeline.settings.device == "cpu" else _GPU_BATCH
-
-        def computed() -> Iterator[Result]:
-            remaining = iter(frames)
-            while batch := list(islice(remaining, size)):
-                yield from pipeline.steps(batch)
-
-        results = stack.enter_context(ahead(computed(), 1 if live else 4, "compute"))
+    def _results(self, stack: ExitStack, drawing: bool) -> Iterator[tuple[Result, np.ndarray]]:
+        """All the Python-heavy stages share one thread. Decoding, the network and encoding, which need no lock, have their own."""
+        pipeline, watched = self.pipeline, self.source.is_live or self._paced
+        frames: Iterable[Frame] = self.source if self.source.is_live else stack.enter_context(ahead(self._decoded(), _QUEUE, "decode"))
+        batch = 1 if watched or pipeline.settings.device == "cpu" else _GPU_BATCH
+        results = pipeline.stream(frames, batch, ahead=0 if watched else 3)
+        drawn = ((result, pipeline.draw(result) if drawing else NO_IMAGE) for result in results)
+        delivered = stack.enter_context(ahead(drawn, 1 if watched else _QUEUE, "compute"))
         stack.callback(self.source.close)
-        return results
+        return delivered
 
     def _decoded(self) -> Iterator[Frame]:
         frames = iter(self.source)
@@ -119,10 +116,9 @@ class Run:
                 return
             yield frame
 
-    def _deliver(self, results: Iterable[Result], sinks: Sequence[Sink]) -> None:
-        drawing, summarised_s, zero_s = any(sink.wants_image for sink in sinks), time.monotonic(), time.monotonic()
-        for result in results:
-            image = self.pipeline.draw(result) if drawing else NO_IMAGE
+    def _deliver(self, results: Iterable[tuple[Result, np.ndarray]], sinks: Sequence[Sink]) -> None:
+        summarised_s = zero_s = time.monotonic()
+        for result, image in results:
             if self._paced:
                 # After a pause or a slow patch, play on from here instead of racing to catch up.
                 zero_s = max(zero_s, time.monotonic() - result.frame.time_s - 0.2)

@@ -65,7 +65,8 @@ class _Segment:
         self._size_px = tuple(2 * -(-round(side * self._scale) // 2) for side in size_px)
         with self._errors():
             self._container = av.open(f"file:{path}", "w", "mp4", container_options=_MP4_OPTIONS)
-            options = {"preset": "ultrafast", "tune": "zerolatency", "crf": str(settings.crf)}
+            # A fixed quantiser spares x264 the analysis that rate control needs, which is a third of its time.
+            options = {"preset": "ultrafast", "tune": "zerolatency", "qp": str(settings.qp)}
             self._stream = stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
             stream.width, stream.height = self._size_px
             stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", _TIME_BASE, _TIME_BASE

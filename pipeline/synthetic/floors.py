@@ -59,7 +59,7 @@ def _surface(rng: np.random.Generator, side_px: int) -> np.ndarray:
         view = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), rng.uniform(0.4, 2))
         view[:, 2] += side_px / 2 - centre
         patch: np.ndarray = cv2.warpAffine(photo, view, (side_px, side_px), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
-        base += rng.uniform(0.2, 1.2) * (patch - patch.mean())
+        base = base + rng.uniform(0.2, 1.2) * (patch - patch.mean())
     elif kind < 0.6:
         tiles: np.ndarray = rng.normal(0, rng.uniform(2, 30), (16, 16)).astype(np.float32)
         tiles = cv2.resize(tiles, (192, 192), interpolation=cv2.INTER_NEAREST)

@@ -106,7 +106,7 @@ def _loss(network: nn.Module, examples: list[Example], device: str) -> Tensor:
     fast_bfloat16 = device == "cuda" or (device == "cpu" and torch.cpu._is_avx512_bf16_supported())
     with torch.autocast(device, torch.bfloat16, enabled=fast_bfloat16):
         quarters = network(pixels)
-    output = quarters.float().unflatten(3, (2, 2, OUTPUT_CHANNELS)).transpose(2, 3).flatten(1, 4)
+    output = quarters.float().permute(0, 2, 3, 1).unflatten(3, (2, 2, OUTPUT_CHANNELS)).transpose(2, 3).flatten(1, 4)
     logit, heat = output[..., 0], targets[..., 0]
     score, centres = logit.sigmoid(), heat == 1
     # CenterNet's focal loss (Zhou et al. 2019).

@@ -52,7 +52,7 @@ class FileSource(Source):
             # An AVI's header counts the frames that it should hold, even when it was cut.
             self._length_s = max(length_s, stream.frames / self._file_fps * (container.format.name == "avi")) * self._timed
             self._seekable = self._timed
-            if (self._longest_gap_s == _LONGEST_SPLICED_GAP_S or not self._timed) and 0 < container.size < _MOST_SCANNED_BYTES:
+            if (self._longest_gap_s == _LONGEST_SPLICED_GAP_S or not self._timed) and 0 < (container.size or 0) < _MOST_SCANNED_BYTES:
                 # The stated length spans any jump of the clock, and a seek by time would land anywhere.
                 length_s = self._scanned_length_s()
                 self._seekable, self._length_s = self._timed and abs(length_s - self._length_s) < 1, length_s
