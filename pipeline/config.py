@@ -66,7 +66,7 @@ class OutputSettings(Document):
     video: bool = True
     sound: bool = True
     max_height_px: int | None = Field(default=None, ge=64)
-    qp: int = Field(default=26, ge=1, le=51)
+    qp: int = Field(default=27, ge=1, le=51)
     mixtures: bool = False
     segment_s: float = Field(default=900, ge=1)
 

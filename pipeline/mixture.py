@@ -27,7 +27,7 @@ def density(points_m: np.ndarray, weights: np.ndarray, mean_m: np.ndarray, cov_m
     Each mode's exponent is a quadratic in x and y, so all modes at all points are one matrix product.
     """
     centre_m = mean_m[:, :1]
-    (x, y), (mean_x, mean_y) = np.moveaxis(points_m - centre_m, 2, 0), np.moveaxis(mean_m - centre_m, 2, 0)
+    x, y, mean_x, mean_y = (each[..., axis] - centre_m[..., axis] for each in (points_m, mean_m) for axis in (0, 1))
     xx, xy, yy = cov_m2[..., 0, 0], cov_m2[..., 0, 1], cov_m2[..., 1, 1]
     determinant = xx * yy - xy**2
     a, b, c = yy / determinant, -xy / determinant, xx / determinant

@@ -1,22 +1,27 @@
 """Runs one source from the command line: viewers, progress and signals."""
 
+import gc
+import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 from rich.progress import Progress
 
 from ..config import Settings
-from ..runner.pipeline import Pipeline
+from ..detection.base import Detector
+from ..detection.separate import SeparateDetector
+from ..runner.pipeline import Pipeline, load_detector
 from ..runner.run import Run
 from ..sinks.base import Sink
 from ..sinks.folder import RunFolder, unused_folder
 from ..sinks.window import KEYS, WindowSink, require_display
 from ..types import Result
 from ..video.opening import open_source
+from ..video.source import Source
 from .closing import print_summary, progress_bar
 
 
@@ -31,11 +36,24 @@ class _ProgressSink(Sink):
         self._progress.update(self._task, completed=result.frame.time_s, description=f"{result.frame.time_s:6.0f} s {state}")
 
 
+def _fast_detector(settings: Settings, source: Source, stack: ExitStack) -> Detector | None:
+    """Forking is safe only on Linux, and only while no camera's thread is running."""
+    if sys.platform != "linux" or source.is_live or settings.device != "cpu":
+        return None
+    # A thread that wakes then waits for a free core, instead of pushing the busiest one off its own.
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    return stack.enter_context(SeparateDetector(lambda: load_detector(settings.detector.model), source.size_px))
+
+
 def run_source(
     address: str, settings: Settings, output: Path | None, overwrite: bool, show: bool, serve: bool,
     build: Callable[[], Pipeline] | None = None,
 ) -> int:  # fmt: skip
     """Returns the exit status."""
+    # Once it has freed a block this large, glibc keeps frame-sized ones for reuse instead of mapping each anew.
+    np.empty(30 << 20, np.uint8)
+    gc.freeze()  # the imported modules need no collecting
     if show:
         require_display()
     folder = RunFolder(output, overwrite, [Path(address), *settings.input_files]) if output else None
@@ -45,7 +63,7 @@ def run_source(
 
             listener = stack.enter_context(Listener(settings.server))
         source = stack.enter_context(open_source(address, settings.source))
-        pipeline = build() if build else Pipeline(settings)
+        pipeline = build() if build else Pipeline(settings, detector=_fast_detector(settings, source, stack))
         pipeline.check(source)
         if not folder and not source.is_live:
             folder = RunFolder(unused_folder(Path(source.name).stem or "run"))

@@ -25,7 +25,7 @@ _MOST_DRIFT, _MOST_TRAVEL, _WATCH_S = 0.1, 0.25, 4.0
 class Background:
     def __init__(self, image: np.ndarray) -> None:
         self.drift = np.eye(3)  # from the pixels of the first frame to those of this one
-        self.camera_moves = False
+        self.camera_moves = self._strayed = False
         self._travel: deque[tuple[float, float]] = deque()
         self._shaken_s = self._registered_s = -math.inf
         self.image, self._coarse, self._usual_share = image.copy(), _coarse(image), 0.0
@@ -51,8 +51,7 @@ class Background:
             self._set(np.where(self._grown(self._person_s > time_s - 0.5)[..., None], self.image, image))
         while self._travel and self._travel[0][0] < time_s - _WATCH_S:
             self._travel.popleft()
-        strayed = displacement_px(self.drift, image.shape) > _MOST_DRIFT * math.hypot(*image.shape[:2])
-        self.camera_moves = strayed or sum(distance for _, distance in self._travel) > _MOST_TRAVEL
+        self.camera_moves = self._strayed or sum(distance for _, distance in self._travel) > _MOST_TRAVEL
         return changed
 
     def note_people(self, xyxy_px: np.ndarray, time_s: float) -> None:
@@ -106,6 +105,7 @@ class Background:
         self._coarse, self.drift, self._since_landmarks = _coarse(self.image), motion @ self.drift, motion @ self._since_landmarks
         if displacement_px(self._since_landmarks, image.shape) > 0.02 * image.shape[1]:
             self._set(self.image)
+        self._strayed = displacement_px(self.drift, image.shape) > _MOST_DRIFT * math.hypot(*image.shape[:2])
         if distance_px > 2:
             self._shaken_s = time_s
         self._travel.append((time_s, distance_px / math.hypot(*image.shape[:2])))

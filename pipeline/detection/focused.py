@@ -13,6 +13,7 @@ from ..types import Detections, Frame, Look
 from .background import Background, aligned, median
 from .base import Detector
 from .mosaic import Mosaic, Window, regions, windows
+from .registration import moved
 from .sizes import SizeField
 from .suppression import suppress
 
@@ -71,6 +72,7 @@ class FocusedDetector(Detector):
         self._upkeep_s, self._search_s = -math.inf, 0 if self._surveyed and self.needs_change else -math.inf
         self._held_px = np.empty((0, 4))
         self._jobs: list[_Job] = []
+        self._sample: tuple[_Job, np.ndarray]
         self._unsubmitted: list[tuple[_Job, np.ndarray]] = []
         if self._surveyed:
             self._learn_sizes(self._surveyed[1], len(self._surveyed[0]))
@@ -108,7 +110,9 @@ class FocusedDetector(Detector):
             frame.time_s, Look(Detections(), changed, background.drift, background.camera_moves), frame.image.shape[1] / image.shape[1]
         )
         self._jobs.append(job)
-        self._last_image = image
+        # The caller may reuse or draw on its frame, so the one that the next upkeep learns from is copied.
+        if upkeep:
+            self._sample = job, image.copy()
         if self._field is None or (upkeep and frame.time_s - self._search_s >= self._search_interval_s()):
             self._search_s = frame.time_s
             job.found = self._search(image, background.image, changed)
@@ -124,17 +128,19 @@ class FocusedDetector(Detector):
         """Detections feed back only here, so the frames between two upkeeps can share a batch or overlap in time."""
         self._submit()
         for job in self._jobs:
-            found = self._result(job)
-            background.note_people(people_px := found.xyxy_px[found.scores > _PERSON], job.time_s)
+            background.note_people(_people_px(self._result(job)), job.time_s)
         if self._jobs:
-            background.adapt(self._last_image, job.time_s, people_px)
-            self._hold(found)
+            sampled, image = self._sample
+            if (drift := sampled.look.drift) is not None and drift is not background.drift:
+                image = moved(image, background.drift @ np.linalg.inv(drift), background.image)
+            background.adapt(image, sampled.time_s, _people_px(self._result(sampled)))
+            self._hold(self._result(self._jobs[-1]))
         self._jobs.clear()
 
     def _hold(self, found: Detections) -> None:
         """A network that sees people who are part of the empty scene keeps looking at them."""
         if not self.needs_change:
-            self._held_px = found.xyxy_px[found.scores > _PERSON]
+            self._held_px = _people_px(found)
 
     def _submit(self) -> None:
         waiting, self._unsubmitted = self._unsubmitted, []
@@ -182,6 +188,10 @@ class FocusedDetector(Detector):
             self._sightings = Detections.join([self._sightings, sure]).take(slice(-_MOST_SIGHTINGS, None))
             if len(self._sightings) >= _ENOUGH_SIGHTINGS:
                 self._field = SizeField.fit(self._sightings, height_px)
+
+
+def _people_px(found: Detections) -> np.ndarray:
+    return found.xyxy_px[found.scores > _PERSON]
 
 
 def working_image(image: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ Rectangle = tuple[int, int, int, int]
 _LEAST_CHANGED_SHARE = 0.03  # of a person's box
 _MARGIN, _OVERLAP = 0.3, 1.1  # in extents: around what changed, and between the bands of one region
 _MOST_SIZE_RATIO = 1.7
-_GAP_PX = 2
+_GAP_PX, _WIDTH_STEP_PX = 2, 64
 _ZOOMS = (2.4, 2.0, 1.7, 1.45, 1.25, 1.1, 1)
 
 
@@ -31,7 +31,8 @@ def regions(changed: np.ndarray, held_px: np.ndarray, field: SizeField) -> list[
     """Rectangles that do not overlap, around every change large enough to be part of a person, and every held box."""
     outlines = cv2.findContours(cv2.dilate(changed, np.ones((3, 3), np.uint8)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     wanted = (held_px / CELL_PX).tolist()
-    for left, top, width, height in map(cv2.boundingRect, outlines):
+    speck = _LEAST_CHANGED_SHARE * (field.range_px[0] / CELL_PX) ** 2
+    for left, top, width, height in (box for box in map(cv2.boundingRect, outlines) if (box[2] - 2) * (box[3] - 2) >= speck):
         least = _LEAST_CHANGED_SHARE * (field.at(CELL_PX * left, CELL_PX * top) / CELL_PX) ** 2
         if (width - 2) * (height - 2) >= least and cv2.countNonZero(changed[top : top + height, left : left + width]) >= least:
             wanted.append([left + 1, top + 1, left + width - 1, top + height - 1])
@@ -71,7 +72,7 @@ class Mosaic:
 
     @classmethod
     def pack(cls, windows: list[Window], grid_px: int, affordable_px2: int = 0) -> "Mosaic":
-        """Sides are multiples of `grid_px`. Windows are enlarged, though not past the frame's own detail, while that is affordable."""
+        """The height is a multiple of `grid_px`. Windows are enlarged, though not past the frame's own detail, while that is affordable."""
         windows = sorted(windows, key=lambda window: (window.area[1] - window.area[3]) * window.scale)
         for zoom in _ZOOMS if affordable_px2 else _ZOOMS[-1:]:
             sizes = []
@@ -80,8 +81,8 @@ class Mosaic:
                 sizes.append((max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))))
             area_px2 = sum(width * height for width, height in sizes)
             if zoom == 1 or area_px2 <= affordable_px2:
-                narrowest_px = grid_px * math.ceil(max(*(width for width, _ in sizes), 0.8 * math.sqrt(area_px2)) / grid_px)
-                layouts = (_shelved(sizes, narrowest_px + grid_px * more, grid_px) for more in range(min(5, 2 * len(sizes) - 1)))
+                narrowest = math.ceil(max(*(width for width, _ in sizes), 0.8 * math.sqrt(area_px2)) / _WIDTH_STEP_PX)
+                layouts = (_shelved(sizes, _WIDTH_STEP_PX * (narrowest + more), grid_px) for more in range(min(3, len(sizes))))
                 tiles, shape = min(layouts, key=lambda layout: math.prod(layout[1]))
                 if math.prod(shape) <= affordable_px2:
                     break

@@ -24,8 +24,8 @@ _STREAMS = 2  # two frames at once keep the cores busier than one frame split be
 
 
 class YoloDetector(FocusedDetector):
-    nominal_extent_px, most_overlap, search_interval_s, needs_change = 28.0, 0.6, 5.0, False
-    grid_px, affordable_px2 = 64, 125_000
+    nominal_extent_px, most_overlap, search_interval_s, needs_change = 25.0, 0.6, 5.0, False
+    grid_px, affordable_px2 = 64, 110_000
 
     def __init__(self, model: str, device: str = "cpu") -> None:
         self._path, self._device, self._export = _weights_file(model), device, None

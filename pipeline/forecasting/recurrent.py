@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..networks.engine import Definition, fingerprint, load_engine
+from ..networks.engine import Definition, Engine, fingerprint, load_engine
 from ..networks.weights import Weights
 from ..types import LEADS
 from .design import Design
@@ -38,16 +38,15 @@ class Recurrent:
         self._decode = load_engine(f"{name}-decoder", lambda: define("decoder"), device)
 
     def step(self, walkers: Walkers, memory: np.ndarray) -> np.ndarray:
-        state = np.ascontiguousarray(memory[:, : self._state_size], np.float32)
-        return np.hstack(self._encode(state, *describe(walkers, self.design)))
+        return np.hstack(_padded_call(self._encode, memory[:, : self._state_size], *describe(walkers, self.design)))
 
     def predict(self, walkers: Walkers, memory: np.ndarray) -> Outlook:
         return self._roll_out(walkers, memory) if self.design.decoder == "roll-out" else self._decoded(walkers, memory)
 
     def _decoded(self, walkers: Walkers, memory: np.ndarray) -> Outlook:
-        path_m, logits, mean_m, spread = self._decode(np.ascontiguousarray(memory[:, self._state_size :], np.float32))
+        path_m, logits, mean_m, spread = _padded_call(self._decode, memory[:, self._state_size :])
         weights = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
-        sigma_x, sigma_y, rho = np.moveaxis(spread, 2, 0)
+        sigma_x, sigma_y, rho = spread.transpose(2, 0, 1, 3)
         cov_m2 = np.empty((*rho.shape, 2, 2), np.float32)
         cov_m2[..., 0, 0], cov_m2[..., 1, 1] = sigma_x**2, sigma_y**2
         cov_m2[..., 0, 1] = cov_m2[..., 1, 0] = rho * sigma_x * sigma_y
@@ -68,3 +67,11 @@ class Recurrent:
             step_covs_m2.append(turned_spread(step.cov_m2[:, 0, 0], step.turn))
         cov_m2 = np.einsum("kj,jnab->nkab", _PERSISTENCE, step_covs_m2)
         return Outlook.about(np.stack(positions_m, 1), np.ones(len(walkers), complex), cov_m2)
+
+
+def _padded_call(engine: Engine, *inputs: np.ndarray) -> list[np.ndarray]:
+    """Rows are repeated up to one of a few counts, because each new count costs OpenVINO several ticks' time."""
+    count = len(inputs[0])
+    step = max(8, 1 << count.bit_length() >> 3)
+    rows = np.minimum(np.arange(-(-count // step) * step), count - 1)
+    return [output[:count] for output in engine(*(array[rows] for array in inputs))]

@@ -50,7 +50,18 @@ class Forecaster:
             walkers, memory = self._unforecast
             outlook = self._check.promise(self._tick, walkers, self.model.predict(walkers, memory))
             self._latest, self._unforecast = (walkers, outlook.in_world_axes()), None
+        outlook, steps_seen = self._outlook_for(ids)
+        # Between ticks, the last forecast follows the newest position.
+        here_m = np.repeat(xy_m[:, None], LEADS, 1)
+        path_m, mean_m = outlook.path_m + here_m, outlook.mean_m + here_m[:, None]
+        return Forecasts(
+            ids, xy_m, steps_seen * TICK_S, path_m, outlook.weights.copy(), mean_m, outlook.cov_m2.copy(), float(time_s), self._tick
+        )
+
+    def _outlook_for(self, ids: np.ndarray) -> tuple[Outlook, np.ndarray]:
         modes = self.model.modes
+        if self._latest and np.array_equal(ids, self._latest[0].ids) and self._latest[0].steps_seen.all():
+            return self._latest[1], self._latest[0].steps_seen
         if not self._latest:
             shape = len(ids), modes, LEADS, 2
             outlook = Outlook(
@@ -62,10 +73,7 @@ class Forecaster:
             outlook, steps_seen = self._latest[1].take(rows), np.where(rows < 0, 0, self._latest[0].steps_seen[rows])
         if (new := steps_seen == 0).any():
             outlook.path_m[new], outlook.weights[new], outlook.mean_m[new], outlook.cov_m2[new] = 0, 1 / modes, 0, _NEWCOMER_COV_M2
-        # Between ticks, the last forecast follows the newest position.
-        here_m = np.repeat(xy_m[:, None], LEADS, 1)
-        path_m, mean_m = outlook.path_m + here_m, outlook.mean_m + here_m[:, None]
-        return Forecasts(ids, xy_m, steps_seen * TICK_S, path_m, outlook.weights, mean_m, outlook.cov_m2, float(time_s), self._tick)
+        return outlook, steps_seen
 
     def observe(self, time_s: float, ids: ArrayLike, xy_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """`update` without the cost of a forecast. Returns the ids and positions as arrays."""

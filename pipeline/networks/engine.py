@@ -70,7 +70,6 @@ def load_engine(
         model = _unpack(packed)
     settings: dict[str, Any] = {
         "INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False,
-        "CPU_RUNTIME_CACHE_CAPACITY": 1000,  # kernels for the shapes seen; the bound keeps a long run's memory flat
     } | ({"INFERENCE_PRECISION_HINT": "f32"} if exact else {})  # fmt: skip
     compiled, own = openvino.Core().compile_model(model, "CPU", settings), threading.local()
 

@@ -12,7 +12,7 @@ from . import panels, pen
 from .blur import hide_people
 from .plumes import Plumes
 
-_TRAIL_POINTS, _TRAIL_INTERVAL_S = 12, 0.2
+_TRAIL_POINTS, _TRAIL_INTERVAL_S = 8, 0.3
 
 
 class Overlay:
@@ -26,8 +26,8 @@ class Overlay:
         self._trail_s = -np.inf
         self.shapes_m = self._plumes.update(Forecasts(), 1, 0.5)  # what was last drawn: ids, plumes and paths
 
-    def draw(self, result: Result) -> np.ndarray:
-        settings, image, ground = self.settings, result.frame.image.copy(), result.ground
+    def draw(self, result: Result, in_place: bool = False) -> np.ndarray:
+        settings, image, ground = self.settings, result.frame.image if in_place else result.frame.image.copy(), result.ground
         text_px = max(11, round(min(image.shape[:2]) / 56))
         if settings.blur:
             hide_people(image, result)
@@ -41,7 +41,7 @@ class Overlay:
             _draw_plumes(image, ground.to_pixels(plumes_m), colours)
         if ground and settings.paths:
             for path, colour in zip(pen.fixed_point(ground.to_pixels(paths_m)), colours, strict=True):
-                pen.stroke(image, [path], colour, width_px)
+                pen.stroke(image, [path], colour, max(1, width_px - 1))
                 for end in path[-1:].tolist():
                     cv2.circle(image, end, (2 + width_px) << pen.SUBPIXEL_BITS, colour, -1, cv2.LINE_AA, pen.SUBPIXEL_BITS)
         self._draw_people(image, result, text_px, width_px)

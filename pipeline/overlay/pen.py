@@ -49,10 +49,11 @@ def tag(text: str, size_px: int, fill: Colour, ink: Colour = INK) -> np.ndarray:
 
 def paste(image: np.ndarray, sprite: np.ndarray, left_px: float, top_px: float, opacity: float = 1.0) -> None:
     """Moved inside the picture where it would stick out."""
-    height, width = min(len(sprite), len(image)), min(sprite.shape[1], image.shape[1])
+    sprite = sprite[: len(image), : image.shape[1]]
+    height, width, _ = sprite.shape
     left, top = int(min(max(left_px, 0), image.shape[1] - width)), int(min(max(top_px, 0), len(image) - height))
     under = image[top : top + height, left : left + width]
-    under[:] = sprite[:height, :width] if opacity == 1 else cv2.addWeighted(sprite[:height, :width], opacity, under, 1 - opacity, 0)
+    under[:] = sprite if opacity == 1 else cv2.addWeighted(sprite, opacity, under, 1 - opacity, 0)
 
 
 def wash(image: np.ndarray, outlines: Sequence[np.ndarray], colours: Sequence[Colour], opacity: float) -> None:

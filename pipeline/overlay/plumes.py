@@ -11,11 +11,11 @@ from ..mixture import density, typical_points
 from ..types import LEADS, Forecasts
 from ..vectors import to_complex, to_xy
 
-BEARINGS = 48
+BEARINGS = 36
 LAYERS = 3  # out to the horizon, to two thirds of it and to one third
-_RANGES = np.linspace(0, 1, 12)
+_RANGES = np.linspace(0, 1, 9)
 _HALF_TANGENTS = np.tan(np.pi * ((np.arange(BEARINGS) + 0.5) / BEARINGS - 0.5))
-_TYPICAL_POINTS = 60
+_TYPICAL_POINTS = 48
 _FLOW_S = 0.2
 
 

@@ -49,7 +49,7 @@ class Pipeline:
         self.tracker = tracker or Tracker(settings.tracker.memory_s)
         self._ignored = [np.array(polygon, np.float32) for polygon in settings.detector.ignore_px]
         self._surveyed_ground: GroundPlane | None = None
-        self.reset()
+        self._start_over()
 
     @classmethod
     def from_config(cls, file: str | PathLike[str] | None = None, **stages: Any) -> "Pipeline":
@@ -58,6 +58,9 @@ class Pipeline:
     def reset(self) -> None:
         """Start again from time 0, keeping what the survey found."""
         self.detector.reset()
+        self._start_over()
+
+    def _start_over(self) -> None:
         self.overlay, self.stopwatch = Overlay(self.settings.overlay), Stopwatch()
         self.follower: Follower | None = None
         self._size_px, self._time_s, self._looked_s = (0, 0), -math.inf, -math.inf
@@ -129,11 +132,11 @@ class Pipeline:
         self.follower.settings = self.settings
         return self.follower.follow(frame, look)
 
-    def draw(self, result: Result) -> np.ndarray:
-        """A new BGR image. The frame is left as it was."""
+    def draw(self, result: Result, in_place: bool = False) -> np.ndarray:
+        """A BGR image. `in_place` saves a copy by drawing on the frame itself."""
         self.overlay.settings = self.settings.overlay
         with self.stopwatch("draw"):
-            return self.overlay.draw(result)
+            return self.overlay.draw(result, in_place)
 
     def toggle_layer(self, name: str) -> None:
         self.settings = self.settings.changed({"overlay": {name: not getattr(self.settings.overlay, name)}})

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 
 from ..errors import OutputError
 from ..ground.calibration import calibration_text
@@ -23,7 +22,7 @@ from .pipeline import Pipeline
 from .summary import Tally, followed_summary
 from .threads import ahead
 
-_GPU_BATCH, _QUEUE = 8, 4
+_GPU_BATCH, _QUEUE, _LOOKS_AHEAD = 8, 4, 6
 _SUMMARY_INTERVAL_S = 5.0
 _WARM_UP_FRAMES = 10
 
@@ -51,11 +50,12 @@ class Run:
         self.tally = Tally()
         if self.folder:
             self.folder.begin(self.summary())
+            self._save_scene()
         try:
             with ExitStack() as stack:
                 sinks = [stack.enter_context(sink) for sink in self._recorders()] + list(viewers)
-                self._deliver(self._results(stack, any(sink.wants_image for sink in sinks)), sinks)
-            self._save_scene()
+                self._deliver(self._results(stack), sinks)
+            self._save_scene(again=self.source.is_live)
         except BaseException:
             if self.folder:
                 with suppress(OutputError):
@@ -96,16 +96,15 @@ class Run:
                     self.source.fps, settings.output, self.source.is_live, self.source.sound,
                 )  # fmt: skip
 
-    def _results(self, stack: ExitStack, drawing: bool) -> Iterator[tuple[Result, np.ndarray]]:
-        """All the Python-heavy stages share one thread. Decoding, the network and encoding, which need no lock, have their own."""
-        pipeline, watched = self.pipeline, self.source.is_live or self._paced
-        frames: Iterable[Frame] = self.source if self.source.is_live else stack.enter_context(ahead(self._decoded(), _QUEUE, "decode"))
-        batch = 1 if watched or pipeline.settings.device == "cpu" else _GPU_BATCH
-        results = pipeline.stream(frames, batch, ahead=0 if watched else 3)
-        drawn = ((result, pipeline.draw(result) if drawing else NO_IMAGE) for result in results)
-        delivered = stack.enter_context(ahead(drawn, 1 if watched else _QUEUE, "compute"))
-        stack.callback(self.source.close)
-        return delivered
+    def _results(self, stack: ExitStack) -> Iterator[Result]:
+        """Decoding, the detector and x264 work beside this thread. More threads of Python would only queue for its lock."""
+        pipeline, source = self.pipeline, self.source
+        if source.is_live:
+            return pipeline.stream(source, ahead=0)
+        frames = stack.enter_context(ahead(self._decoded(), _QUEUE, "decode"))
+        if self._paced:
+            return pipeline.stream(frames, ahead=0)
+        return pipeline.stream(frames, 1, _LOOKS_AHEAD) if pipeline.settings.device == "cpu" else pipeline.stream(frames, _GPU_BATCH, 1)
 
     def _decoded(self) -> Iterator[Frame]:
         frames = iter(self.source)
@@ -116,9 +115,10 @@ class Run:
                 return
             yield frame
 
-    def _deliver(self, results: Iterable[tuple[Result, np.ndarray]], sinks: Sequence[Sink]) -> None:
-        summarised_s = zero_s = time.monotonic()
-        for result, image in results:
+    def _deliver(self, results: Iterable[Result], sinks: Sequence[Sink]) -> None:
+        drawing, summarised_s, zero_s = any(sink.wants_image for sink in sinks), time.monotonic(), time.monotonic()
+        for result in results:
+            image = self.pipeline.draw(result, in_place=not self.source.is_live) if drawing else NO_IMAGE
             if self._paced:
                 # After a pause or a slow patch, play on from here instead of racing to catch up.
                 zero_s = max(zero_s, time.monotonic() - result.frame.time_s - 0.2)
@@ -129,17 +129,17 @@ class Run:
                     sink.write(result, image)
             if self.tally.frames == _WARM_UP_FRAMES:
                 self._warm_s = time.perf_counter()
-            if self.folder and (time.monotonic() - summarised_s > _SUMMARY_INTERVAL_S or self.tally.frames == 1):
+            if self.folder and time.monotonic() - summarised_s > _SUMMARY_INTERVAL_S:
                 summarised_s = time.monotonic()
-                self._save_scene(only_missing=True)
+                self._save_scene()
                 self.folder.summarise(self.summary())
 
-    def _save_scene(self, only_missing: bool = False) -> None:
+    def _save_scene(self, again: bool = False) -> None:
         folder, ground = self.folder, self.pipeline.ground
         if folder and ground and "calibration.toml" not in folder.files:
-            folder.save("calibration.toml", calibration_text(ground).encode())
+            folder.save("calibration.toml", calibration_text(ground.for_frame(self.source.size_px)).encode())
         # A file's scene is the surveyed one, which the calibration refers to. A live one is at its best last.
-        wanted = folder and ("scene.jpg" not in folder.files or (self.source.is_live and not only_missing))
+        wanted = folder and ("scene.jpg" not in folder.files or again)
         if folder and wanted and (scene := self.pipeline.detector.empty_scene()) is not None:
             scene = cv2.resize(scene, self.source.size_px)
             # Someone who never moved is part of the scene.

@@ -23,6 +23,7 @@ _TIME_BASE = Fraction(1, 90_000)
 _MP4_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "frag_duration": "1000000", "flush_packets": "1"}
 _KEY_FRAME_INTERVAL_S, _SOUND_RATE_HZ = 10, 48_000
 _AAC_DELAY = 1024  # samples; starting the sound this late keeps its first packet, and so the video, at time 0
+_X264_THREADS = 3  # frames in flight, so that handing one over seldom waits
 _BT601, _BT709 = 6, 1
 
 
@@ -71,7 +72,8 @@ class _Segment:
             stream.width, stream.height = self._size_px
             stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", _TIME_BASE, _TIME_BASE
             context = stream.codec_context
-            context.gop_size, context.thread_count = round(_KEY_FRAME_INTERVAL_S * fps), 1 if size_px[1] <= 1200 else 0
+            context.gop_size, context.thread_count = round(_KEY_FRAME_INTERVAL_S * fps), _X264_THREADS
+            context.thread_type = "FRAME"
             context.colorspace, context.color_primaries, context.color_trc, context.color_range = _BT601, _BT709, _BT709, 1
             self._sound_stream = None if sound is None else self._container.add_stream("aac", _SOUND_RATE_HZ, layout="stereo")
             self._resampler: av.filter.Graph | None = None

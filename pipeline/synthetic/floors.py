@@ -57,7 +57,7 @@ def _surface(rng: np.random.Generator, side_px: int) -> np.ndarray:
         photo = _photo(str(rng.choice(_PUBLIC_DOMAIN_PHOTOS)))
         centre = rng.uniform(0, 1, 2) * photo.shape[1::-1]
         view = cv2.getRotationMatrix2D(centre.tolist(), rng.uniform(0, 360), rng.uniform(0.4, 2))
-        view[:, 2] += side_px / 2 - centre
+        view[:, 2] = view[:, 2] + side_px / 2 - centre
         patch: np.ndarray = cv2.warpAffine(photo, view, (side_px, side_px), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
         base = base + rng.uniform(0.2, 1.2) * (patch - patch.mean())
     elif kind < 0.6:
@@ -65,6 +65,6 @@ def _surface(rng: np.random.Generator, side_px: int) -> np.ndarray:
         tiles = cv2.resize(tiles, (192, 192), interpolation=cv2.INTER_NEAREST)
         tiles[::12] = tiles[:, ::12] = rng.normal(0, 40)
         view = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 90), rng.uniform(0.8, 5)) * [[1], [rng.uniform(0.3, 1)]]
-        base += cv2.warpAffine(tiles, view, (side_px, side_px), borderMode=cv2.BORDER_WRAP)[..., None]
+        base = base + cv2.warpAffine(tiles, view, (side_px, side_px), borderMode=cv2.BORDER_WRAP)[..., None]
     grain = rng.uniform(0, 14) * smooth_noise(rng, side_px, 70) + rng.exponential(4) * smooth_noise(rng, side_px, rng.uniform(2, 9))
     return (base + grain[..., None]).clip(0, 255).astype(np.uint8)

@@ -6,6 +6,8 @@ from ..boxes import centres, sizes
 
 BANDS = 4
 _ALONG, _ACROSS = np.linspace(-0.38, 0.38, 4 * BANDS), np.linspace(-0.18, 0.18, 5)
+_HUE_OVER_LIGHT = 3 * np.eye(3) - 2 / 3
+_AVERAGE = np.full(4 * len(_ACROSS), 1 / 255 / 4 / len(_ACROSS))
 
 
 def colours(image: np.ndarray | None, xyxy_px: np.ndarray) -> np.ndarray:
@@ -17,8 +19,8 @@ def colours(image: np.ndarray | None, xyxy_px: np.ndarray) -> np.ndarray:
     columns = (centre[:, :1] + size[:, :1] * _ACROSS).clip(0, image.shape[1] - 1).astype(int)
     samples = image[rows[:, :, None], columns[:, None]].reshape(len(xyxy_px), BANDS, 4 * len(_ACROSS), 3)
     # The root keeps dark clothes apart, and a change of hue counts for more than a change of light.
-    bands = np.sqrt(samples.mean(2) / 255)
-    return np.asarray(3 * bands - 2 * bands.mean(2, keepdims=True)).reshape(len(xyxy_px), 3 * BANDS)
+    bands = np.sqrt(_AVERAGE @ samples)
+    return np.asarray(bands @ _HUE_OVER_LIGHT).reshape(len(xyxy_px), 3 * BANDS)
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ def associate(tracks: TrackTable, found: Measurements, time_since_look_s: float,
     track, detection = boxes.points_inside(boxes.around(expected[:, :2], 2 * _GATE_SIGMAS * np.sqrt(variance)), found.values[:, :2])
     ours, theirs, scores = expected[track], found.values[detection], found.scores[detection]
     overlap = boxes.overlaps(tracks.xyxy_px[track], found.xyxy_px[detection])
-    unlike = np.nan_to_num(appearance.distances(tracks.colours[track], found.colours[detection]) - tuning.usual_colour_distance)
+    unlike = appearance.distances(tracks.colours[track], found.colours[detection]) - tuning.usual_colour_distance
+    unlike[np.isnan(unlike)] = 0
     gain = (
         tuning.match_bonus
         + tuning.overlap_gain * overlap

@@ -48,6 +48,7 @@ class TrackTable(Columns):
     foot_offset: np.ndarray
     stature_px: np.ndarray
     colours: np.ndarray
+    squash: np.ndarray
 
     @property
     def xyxy_px(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Each track's life: birth, confirmation, coasting and death. It is online: a row is final when it is returned."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class Tracker:
 
     def reset(self) -> None:
         self._table = self._born(Measurements.of(Detections(), None, 0), None)
-        self._time_s = self._look_s = -math.inf
+        self._time_s = self._look_s = self._squashed_s = -math.inf
         self.people = 0
 
     @property
@@ -47,12 +46,14 @@ class Tracker:
         if not (alive := table.unseen_s + dt_s <= np.where(np.isnan(table.scores), 1, 4) * self._memory_s).all():
             table = table.take(alive)
         if len(table):
-            mean, cov = motion.predict(table.mean, table.cov, dt_s, self._squash(table.mean[..., 0], ground), self._tuning)
-            table = replace(table, mean=mean, cov=cov, unseen_s=table.unseen_s + dt_s)
+            if time_s - self._squashed_s > 1:  # it changes only as fast as people walk
+                table.squash[:], self._squashed_s = self._squash(table.mean[..., 0], ground), time_s
+            table.mean[:], table.cov[:] = motion.predict(table.mean, table.cov, dt_s, table.squash, self._tuning)
+            table.unseen_s[:] += dt_s
         if found is not None:
             table = self._look(table, found, ground, size_px if image is None else image.shape[1::-1])
         self._table = table
-        return _report(table.take(table.present), ground)
+        return _report(table, ground)
 
     def _look(self, table: TrackTable, found: Measurements, ground: GroundPlane | None, size_px: tuple[int, ...] | None) -> TrackTable:
         tuning, since_look_s, self._look_s = self._tuning, self._time_s - self._look_s, self._time_s
@@ -100,11 +101,11 @@ class Tracker:
 
     def _born(self, found: Measurements, ground: GroundPlane | None) -> TrackTable:
         variance = motion.measurement_variance(found.values, found.scores, self._tuning)
-        mean, cov = motion.start(found.values, variance, self._squash(found.values, ground), self._tuning)
+        mean, cov = motion.start(found.values, variance, squash := self._squash(found.values, ground), self._tuning)
         zeros = np.zeros(len(found))
         return TrackTable(
             zeros.astype(np.int64), mean, cov, found.scores, found.scores - self._tuning.strong, zeros, zeros.astype(bool),
-            found.foot_offset, found.stature_px, found.colours,
+            found.foot_offset, found.stature_px, found.colours, squash,
         )  # fmt: skip
 
     def _squash(self, values: np.ndarray, ground: GroundPlane | None) -> np.ndarray:
@@ -118,8 +119,11 @@ class Tracker:
 
 
 def _report(table: TrackTable, ground: GroundPlane | None) -> Tracks:
-    foot_px, foot_px_per_s = np.moveaxis(table.foot, 2, 0)
+    rows = np.flatnonzero(table.present)
+    foot_px, foot_px_per_s = table.foot[rows].transpose(2, 0, 1)
     instant_s = 1e-3
     ends_px = np.stack([foot_px, foot_px + instant_s * foot_px_per_s])
     xy_m, soon_m = ground.to_metres(ends_px) if ground else ends_px * np.nan
-    return Tracks(table.ids, table.xyxy_px, table.scores, foot_px, table.stature_px, xy_m, (soon_m - xy_m) / instant_s)
+    return Tracks(
+        table.ids[rows], table.xyxy_px[rows], table.scores[rows], foot_px, table.stature_px[rows], xy_m, (soon_m - xy_m) / instant_s
+    )

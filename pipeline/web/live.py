@@ -150,7 +150,7 @@ class LivePage(Sink):
         return {
             "side_m": float(np.hypot(*view.image_to_ground[:2, 0])), "floor": flat(visible_floor_m(ground, size_px)),
             "people": flat(result.forecasts.xy_m), "people_colours": colours(result.forecasts.ids),
-            "plumes": flat(plumes_m[:, :, ::2]), "paths": flat(paths_m), "colours": colours(ids),
+            "plumes": flat(plumes_m), "paths": flat(paths_m), "colours": colours(ids),
             "places": [flat(place.points_m) for place in result.places],
         }  # fmt: skip
 
