@@ -5,14 +5,17 @@ Frame rates count from frame 11 until the outputs are closed, with warm caches a
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 from common import COMMAND, SHARED, TOOLS, VIDEO, WORK, YOLO, clip, pets_options, stridecast
 
 from pipeline import Pipeline, load_forecaster, open_source
@@ -22,16 +25,23 @@ from pipeline.synthetic.scenes import Plaza
 
 OUT = WORK / "speed"
 STAGES = ("decode", "detect", "track", "forecast", "draw", "encode", "tables")
-ROUNDS = int(os.environ.get("ROUNDS", 3))
+ROUNDS = 3
 
 
 def timed(*command: object) -> tuple[float, int, str]:
-    """Seconds, peak memory in MB, and what was printed."""
-    started_s = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
-    printed, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
-    assert not status, command
-    return time.perf_counter() - started_s, usage.ru_maxrss >> 10, printed
+    """Seconds, the sum of its processes' peak memory in MB, and what was printed."""
+    started_s, peaks_kb = time.perf_counter(), {}
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+    while True:
+        try:
+            printed = process.communicate(timeout=0.25)[0]
+            break
+        except subprocess.TimeoutExpired:
+            with suppress(psutil.Error, OSError, TypeError):
+                for each in (process, *process.children()):
+                    peaks_kb[each.pid] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text())[1])
+    assert not process.returncode, command
+    return time.perf_counter() - started_s, sum(peaks_kb.values()) >> 10, printed
 
 
 def ours(*options: object) -> dict:

@@ -18,7 +18,7 @@ def figure(rows: int, columns: int, height_in: float, aspect: float = 1.0, share
 
 
 def png(made: Figure) -> bytes:
-    made.savefig(content := io.BytesIO(), format="png", dpi=130)
+    made.savefig(content := io.BytesIO(), format="png", dpi=130, bbox_inches="tight")
     return content.getvalue()
 
 

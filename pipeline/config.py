@@ -1,5 +1,6 @@
 """Settings. `configs/default.toml` explains each one."""
 
+import os
 from collections.abc import Mapping
 from itertools import combinations
 from os import PathLike
@@ -18,6 +19,11 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 
 
 _PATH_KEYS = (("ground", "calibration"), ("detector", "model"), ("forecaster", "model"))
+
+
+def _names_a_file(text: str, folder: Path) -> bool:
+    """A word such as `lstm` names a built-in model, even beside a folder of that name."""
+    return not text.replace("-", "").isalnum() and os.path.exists(folder / text)
 
 
 class SourceSettings(Document):
@@ -155,19 +161,22 @@ class Settings(Document):
             values = read_toml(path)
             for section, key in _PATH_KEYS:
                 given = values[section].get(key) if isinstance(values.get(section), dict) else None
-                if isinstance(given, str) and (section == "ground" or (path.parent / given).exists()):
+                if isinstance(given, str) and (section == "ground" or _names_a_file(given, path.parent)):
                     values[section][key] = str(path.parent / given)
             settings = settings.changed(values, path)
         return settings
 
     @property
     def input_files(self) -> list[Path]:
-        return [Path(given) for section, key in _PATH_KEYS if (given := getattr(getattr(self, section), key)) and Path(given).exists()]
+        return list(self._files().values())
 
     def with_absolute_paths(self) -> "Settings":
         """For use from another folder."""
-        given = {(section, key): Path(getattr(getattr(self, section), key) or "?") for section, key in _PATH_KEYS}
-        return self.changed({section: {key: str(path.resolve())} for (section, key), path in given.items() if path.exists()})
+        return self.changed({section: {key: str(path.resolve())} for (section, key), path in self._files().items()})
+
+    def _files(self) -> dict[tuple[str, str], Path]:
+        given = {(section, key): getattr(getattr(self, section), key) for section, key in _PATH_KEYS}
+        return {place: Path(text) for place, text in given.items() if text and _names_a_file(text, Path())}
 
     def changed(self, changes: Mapping[str, Any], origin: object = "Settings") -> "Settings":
         """A copy with some values replaced, as in `changed({"source": {"fps": 7}})`. None leaves a value as it is."""

@@ -15,6 +15,7 @@ from .errors import InputError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+]?\d+)?")  # noqa: RUF001
+_SPREADSHEET_ERROR = re.compile(r"\s*#([A-Z/0]+[!?]|N/?[AV]|#+)[\s,;|]+[-+\d]")
 _FILLER = " \t\r\n;,|\"'\xa0\x1a"
 _PREVIEW_LINES, _CHUNK_LINES = 200, 20_000
 
@@ -148,7 +149,7 @@ def _is_data(row: list[str]) -> bool:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
+    return line.lstrip().startswith("#") and not _SPREADSHEET_ERROR.match(line)
 
 
 def _width(row: list[str]) -> int:

@@ -1,11 +1,13 @@
 """The Python API, the overlay, and what other tools make of a run."""
 
+import re
 import shutil
 
 import av
 import cv2
 import numpy as np
 import pytest
+from common import ROOT
 from helpers import frame_times, picture, stridecast, summary_of, table
 from hypothesis import given
 from hypothesis import strategies as st
@@ -183,3 +185,12 @@ def test_a_run_is_drawn_again_with_other_settings(run, tmp_path):
     stridecast("export", run, "--format", "video", "--config", tmp_path / "bare.toml", "--blur", "-o", tmp_path / "bare.mp4")
     assert frame_times(run / "redrawn.mp4") == frame_times(run / "annotated.mp4")
     assert difference(run / "redrawn.mp4") < 0.01 < 0.05 < difference(tmp_path / "bare.mp4")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/models.md"])
+def test_the_examples_in_the_docs_run(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    for example in examples:
+        exec(example, {})
+    assert examples

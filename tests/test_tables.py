@@ -36,6 +36,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, mar
     ("text", "words"),
     [
         ("frame,id,x,y\n\n10,1,2,3\n20,1,oops,3\n", "line 4: column 3 holds 'oops'"),
+        ("10,1,2,3\n#REF!,1,2,3\n", "line 2.*#REF!"),
         ("10 1 x7 3\n20 1 2 3\n", "line 1"),
         ("10,1,2,3\n20,1,2\n30,1,2,3\n", "line 2: column 4 is empty"),
         ("frame,id,x,y\n10,1,2,5,3,5\n", "line 2.*decimal commas"),

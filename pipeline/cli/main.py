@@ -1,5 +1,6 @@
 """Gathers the commands, and turns errors into one line and an exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -38,6 +39,8 @@ class _Notices(logging.Handler):
 def main() -> None:
     # The matrices here are small, and idle BLAS threads spin on the cores that the stages need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("pipeline")
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)

@@ -43,7 +43,7 @@ def _fast_detector(settings: Settings, source: Source, stack: ExitStack) -> Dete
     # A thread that wakes then waits for a free core, instead of pushing the busiest one off its own.
     with suppress(OSError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    return stack.enter_context(SeparateDetector(lambda: load_detector(settings.detector.model), source.size_px))
+    return stack.enter_context(SeparateDetector(lambda: load_detector(settings.detector.model), source.size_px, settings.overlay.blur))
 
 
 def run_source(
@@ -64,6 +64,7 @@ def run_source(
             listener = stack.enter_context(Listener(settings.server))
         source = stack.enter_context(open_source(address, settings.source))
         pipeline = build() if build else Pipeline(settings, detector=_fast_detector(settings, source, stack))
+        pipeline.reset()  # waits for the detector, so that bad weights are refused before a folder is made
         pipeline.check(source)
         if not folder and not source.is_live:
             folder = RunFolder(unused_folder(Path(source.name).stem or "run"))

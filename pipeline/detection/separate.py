@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
@@ -24,7 +25,9 @@ _SLOTS = 8  # more than can be started and not yet collected
 class SeparateDetector(Detector):
     """It forks, so make it before any thread or network exists. Frames pass through shared memory."""
 
-    def __init__(self, load: Callable[[], Detector], size_px: tuple[int, int]) -> None:
+    def __init__(self, load: Callable[[], Detector], size_px: tuple[int, int], with_changes: bool) -> None:
+        """Without `with_changes`, looks come back without their masks, which are most of their weight."""
+        self._with_changes = with_changes
         shape = _SLOTS, size_px[1], size_px[0], 3
         self._slots: np.ndarray = np.ndarray(shape, np.uint8, mmap.mmap(-1, int(np.prod(shape))))
         self._pipe, far_end = multiprocessing.Pipe()
@@ -77,6 +80,9 @@ class SeparateDetector(Detector):
 
         return wait
 
+    def _collected(self, collect: Callable[[], list[Look]]) -> list[Look]:
+        return [look if self._with_changes else replace(look, changed=None) for look in collect()]
+
     def _serve(self, load: Callable[[], Detector], pipe: Connection) -> None:
         self._pipe.close()
         for number in (signal.SIGINT, signal.SIGTERM):  # the run decides when to stop
@@ -90,7 +96,8 @@ class SeparateDetector(Detector):
                     pipe.send(started.popleft()())
                 method, *arguments = pipe.recv()
                 if method == "start":
-                    started.append(detector.start([Frame(self._slots[slot], time_s, number) for slot, time_s, number in arguments[0]]))
+                    frames = [Frame(self._slots[slot], time_s, number) for slot, time_s, number in arguments[0]]
+                    started.append(partial(self._collected, detector.start(frames)))
                 else:
                     while started:
                         pipe.send(started.popleft()())

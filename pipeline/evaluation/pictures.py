@@ -45,7 +45,9 @@ def pictures(scored: Mapping[str, Evaluation], models: Mapping[str, Forecaster],
 
     figure, grid = charts.figure(-(-len(models) // 4), min(4, len(models)), 3.6, shared=True)
     for axes, model in zip(grid, [*models, "", "", ""], strict=False):
-        _draw(axes, case_of(moments[chosen], model) if model else None, people, model.rsplit("/", 1)[-1])
+        _draw(
+            axes, case_of(moments[chosen], model) if model else None, people, "/".join(model.removesuffix(".safetensors").split("/")[-2:])
+        )
     yield "models.png", charts.png(figure)
 
 

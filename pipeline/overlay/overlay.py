@@ -111,11 +111,11 @@ def _draw_places(image: np.ndarray, result: Result, ground: GroundPlane, text_px
             pen.wash(image, [outline], [colour], 0.22)
         pen.stroke(image, [outline], colour, width_px, closed=len(outline) > 2)
         left, top = (outline[outline[:, 1].argmax()] >> pen.SUBPIXEL_BITS).tolist()
-        pen.paste(image, pen.tag(f"{place.name}  {place.people}", text_px, pen.INK, colour), left, top + 2)
-        for warning in place.warnings:
-            if box := boxes_px.get(warning.id):
-                text = f"{place.name} in {warning.expected_s:.0f} s, {round(warning.probability or 0, 1):.0%}"
-                pen.paste(image, pen.tag(text, text_px, pen.RED, pen.WHITE), box[0], box[1] - 2.8 * text_px)
+        pen.paste(image, pen.tag(f"{place.name}: {place.people}", text_px, pen.INK, colour), left, top + 2)
+    for warning in (warning for place in result.places for warning in place.warnings):
+        if box := boxes_px.get(warning.id):
+            text = f"{warning.name} in {max(1, warning.expected_s or 0):.0f} s, {round(warning.probability or 0, 1):.0%}"
+            pen.paste(image, pen.tag(text, text_px, pen.RED), box[0], box[1] - 2.8 * text_px)
 
 
 def _with_banner(image: np.ndarray, text: str, size_px: int, top_px: int) -> np.ndarray:

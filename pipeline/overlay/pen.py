@@ -39,7 +39,8 @@ def write(image: np.ndarray, text: str, at_px: tuple[int, int], size_px: int, co
 
 
 @lru_cache(maxsize=1024)
-def tag(text: str, size_px: int, fill: Colour, ink: Colour = INK) -> np.ndarray:
+def tag(text: str, size_px: int, fill: Colour, ink: Colour | None = None) -> np.ndarray:
+    ink = ink or (INK if 0.11 * fill[0] + 0.59 * fill[1] + 0.3 * fill[2] > 125 else WHITE)
     text = " ".join(text.split())
     pad_px = size_px // 3
     image = np.full((size_px + pad_px, cv2.getTextSize((0, 0), text, (0, 0), _FONT, size_px, 600)[2] + 2 * pad_px, 3), fill, np.uint8)

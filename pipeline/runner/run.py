@@ -1,5 +1,6 @@
 """A whole run: decoding, computing and writing overlap, and the summary stays truthful however it ends."""
 
+import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import cv2
 
-from ..errors import OutputError
+from ..errors import OutputError, StridecastError
 from ..ground.calibration import calibration_text
 from ..overlay.blur import pixelated
 from ..sinks.base import Sink
@@ -45,6 +46,8 @@ class Run:
     def execute(self, viewers: Sequence[Sink] = ()) -> dict[str, Any]:
         """Returns the summary."""
         self.pipeline.survey(self.source)
+        if self.stopped.is_set():
+            raise StridecastError("Stopped before the first frame; nothing was written.")
         # The stages already fill the cores, and OpenCV's own threads would only fight them.
         cv2.setNumThreads(1)
         self.tally = Tally()
@@ -78,7 +81,7 @@ class Run:
                 "source_fps": round(source.fps, 4),
                 "size_px": source.size_px,
             }
-            | {"source_path": str(Path(source.name).resolve()) if Path(source.name).exists() else None}
+            | {"source_path": str(Path(source.name).resolve()) if os.path.exists(source.name) else None}
             | {"problem": source.cut_short, "people": pipeline.tracker.people if pipeline.follower else 0}
             | followed_summary(pipeline.follower)
             | self._notes

@@ -1,6 +1,7 @@
 """A run's folder. Its summary lists the files that Stridecast wrote, and only those are ever replaced."""
 
 import json
+import os
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
@@ -54,7 +55,7 @@ class RunFolder:
         for name in sorted(present):
             if name in _RUN_FILES and name not in self._earlier:
                 raise InputError(f"{path / name} was not written by a run, so it will not be replaced; move it, or choose another folder.")
-            if name in self._earlier and any(file.exists() and file.samefile(path / name) for file in inputs):
+            if name in self._earlier and any(os.path.exists(file) and file.samefile(path / name) for file in inputs):
                 raise InputError(f"{path / name} is an input of this run, so it will not be replaced; choose another folder.")
 
     def begin(self, summary: dict[str, Any]) -> None:

@@ -8,8 +8,8 @@ class Tuning:
     # Standard deviations: of a detection's centre and size, and of what a second of walking adds to them.
     centre_noise: float = 0.03
     size_noise: float = 0.06
-    acceleration: float = 0.25
-    wander: float = 0.05
+    acceleration: float = 0.17
+    wander: float = 0.035
     growth: float = 0.03
     size_wander: float = 0.08
     first_speed: float = 0.7
@@ -34,4 +34,4 @@ class Tuning:
     coast_s: float = 0.2
     hidden_coast_s: float = 1.0
     hidden_share: float = 0.4
-    coast_doubt: float = 0.2
+    coast_doubt: float = 0.15

@@ -1,7 +1,7 @@
 import { drawMap } from "./map.js";
 import { $, make, pixelOf, post, sizePicture } from "./shared.js";
 
-const LAYERS = ["regions", "paths", "trails", "boxes", "ids", "zones", "legend"];
+const LAYERS = ["regions", "paths", "trails", "boxes", "ids", "zones", "legend", "map"];
 const GROUNDS = {
   measured: "Metres come from the calibration.",
   estimated: "Metres are estimated from the people in view.",
