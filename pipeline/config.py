@@ -37,7 +37,7 @@ class SourceSettings(Document):
 
 class DetectorSettings(Document):
     model: str = "topview"
-    max_rate_hz: float = Field(default=10.5, gt=0)
+    least_rate_hz: float | None = Field(default=None, gt=0)
     ignore_px: list[Annotated[Points, Field(min_length=3)]] = []
 
 

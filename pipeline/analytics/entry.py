@@ -16,11 +16,10 @@ class Futures:
 
     def __init__(self, forecasts: Forecasts) -> None:
         quantiles, unit = normal_points(_PATHS)
-        here_m = forecasts.xy_m[:, None, None]
-        offsets_m = forecasts.paths(modes_at(forecasts.weights, quantiles), unit) - here_m
-        self._x_m, self._y_m = (offsets_m[..., axis] @ _BETWEEN_LEADS + here_m[..., axis] for axis in (0, 1))
-        self._low_m = np.stack([self._x_m.min((1, 2)), self._y_m.min((1, 2))], 1)
-        self._high_m = np.stack([self._x_m.max((1, 2)), self._y_m.max((1, 2))], 1)
+        here_m = forecasts.xy_m.T[..., None, None]
+        offsets_m = forecasts.paths(modes_at(forecasts.weights, quantiles), unit).transpose(3, 0, 1, 2) - here_m
+        self._x_m, self._y_m = both_m = (offsets_m.reshape(-1, LEADS) @ _BETWEEN_LEADS).reshape(2, len(forecasts), _PATHS, -1) + here_m
+        self._low_m, self._high_m = both_m.min((2, 3)).T, both_m.max((2, 3)).T
 
     def entry(self, zone: Polygon) -> tuple[np.ndarray, np.ndarray]:
         """The probability [N] of being inside at some time within the horizon, and the expected time [N] if so."""

@@ -1,11 +1,9 @@
 """Runs one source from the command line: viewers, progress and signals."""
 
-import gc
-import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +21,7 @@ from ..types import Result
 from ..video.opening import open_source
 from ..video.source import Source
 from .closing import print_summary, progress_bar
+from .throughput import favour_throughput
 
 
 class _ProgressSink(Sink):
@@ -40,9 +39,7 @@ def _fast_detector(settings: Settings, source: Source, stack: ExitStack) -> Dete
     """Forking is safe only on Linux, and only while no camera's thread is running."""
     if sys.platform != "linux" or source.is_live or settings.device != "cpu":
         return None
-    # A thread that wakes then waits for a free core, instead of pushing the busiest one off its own.
-    with suppress(OSError):
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    favour_throughput()
     return stack.enter_context(SeparateDetector(lambda: load_detector(settings.detector.model), source.size_px, settings.overlay.blur))
 
 
@@ -51,9 +48,6 @@ def run_source(
     build: Callable[[], Pipeline] | None = None,
 ) -> int:  # fmt: skip
     """Returns the exit status."""
-    # Once it has freed a block this large, glibc keeps frame-sized ones for reuse instead of mapping each anew.
-    np.empty(30 << 20, np.uint8)
-    gc.freeze()  # the imported modules need no collecting
     if show:
         require_display()
     folder = RunFolder(output, overwrite, [Path(address), *settings.input_files]) if output else None

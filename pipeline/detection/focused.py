@@ -40,7 +40,6 @@ class FocusedDetector(Detector):
     most_overlap: float
     search_interval_s: float
     grid_px = 32  # a coarser grid gives fewer shapes of mosaic, and OpenVINO prepares its kernels anew for each
-    affordable_px2 = 0
     needs_change = True  # whether the network sees only what differs from the empty scene
 
     def __init__(self, workers: int = 1) -> None:
@@ -61,6 +60,10 @@ class FocusedDetector(Detector):
     def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
         """The windows of each mosaic of a search."""
         raise NotImplementedError
+
+    def _affordable_px2(self) -> int:
+        """How large a mosaic may grow to show people in more than the nominal detail."""
+        return 0
 
     def _without_standing_people(self, scene: np.ndarray, images: Sequence[np.ndarray]) -> np.ndarray:
         return scene
@@ -120,7 +123,7 @@ class FocusedDetector(Detector):
             if not (self._field and self.needs_change):
                 return job
         if parts := self._windows(changed, image.shape):
-            job.found, job.mosaic = None, Mosaic.pack(parts, self.grid_px, self.affordable_px2)
+            job.found, job.mosaic = None, Mosaic.pack(parts, self.grid_px, self._affordable_px2())
             self._unsubmitted.append((job, self._inputs(job.mosaic, image, background.image)))
         return job
 

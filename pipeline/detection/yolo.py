@@ -25,7 +25,7 @@ _STREAMS = 2  # two frames at once keep the cores busier than one frame split be
 
 class YoloDetector(FocusedDetector):
     nominal_extent_px, most_overlap, search_interval_s, needs_change = 25.0, 0.6, 5.0, False
-    grid_px, affordable_px2 = 64, 110_000
+    grid_px = 64
 
     def __init__(self, model: str, device: str = "cpu") -> None:
         self._path, self._device, self._export = _weights_file(model), device, None
@@ -43,6 +43,9 @@ class YoloDetector(FocusedDetector):
         from .yolo_network import PeopleOnly
 
         return Definition(PeopleOnly(model.model, _person_class(model, self._path)), [np.zeros((1, 3, 64, 96), np.uint8)], [[0, 2, 3]])
+
+    def _affordable_px2(self) -> int:
+        return max(110_000, 16_000 * len(self._held_px))
 
     def _inputs(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> np.ndarray:
         return mosaic.cut(image) if self._export else np.array(cv2.split(mosaic.cut(image))[::-1])

@@ -24,6 +24,8 @@ class Overlay:
         self._map: panels.Map | None = None
         self._trails: dict[int, deque[list[float]]] = {}
         self._trail_s = -np.inf
+        self._outlined: list[object] = []
+        self._outlines: list[np.ndarray] = []
         self.shapes_m = self._plumes.update(Forecasts(), 1, 0.5)  # what was last drawn: ids, plumes and paths
 
     def draw(self, result: Result, in_place: bool = False) -> np.ndarray:
@@ -46,7 +48,7 @@ class Overlay:
                     cv2.circle(image, end, (2 + width_px) << pen.SUBPIXEL_BITS, colour, -1, cv2.LINE_AA, pen.SUBPIXEL_BITS)
         self._draw_people(image, result, text_px, width_px)
         if ground and settings.zones:
-            _draw_places(image, result, ground, text_px, width_px)
+            _draw_places(image, result, self._outlines_of(result, ground), text_px, width_px)
         if settings.legend:
             note = "" if result.camera_moves else panels.GROUND_NOTES[ground.kind if ground else None]
             pen.paste(image, panels.legend(text_px, leads, settings.probability, note), text_px // 2, len(image) - 2.4 * text_px, 0.88)
@@ -57,6 +59,16 @@ class Overlay:
         return (
             _with_banner(image, "The camera is moving: fix it in place for forecasts", text_px, text_px) if result.camera_moves else image
         )
+
+    def _outlines_of(self, result: Result, ground: GroundPlane) -> list[np.ndarray]:
+        inputs = [ground, *(place.points_m for place in result.places)]
+        if list(map(id, inputs)) != list(map(id, self._outlined)):
+            self._outlined, self._outlines = inputs, []
+            for corners_m in (place.points_m for place in result.places):
+                # A lens bends straight edges.
+                edges_m = np.linspace(corners_m, np.roll(corners_m, -1, 0), 8 if ground.lens else 1, endpoint=False, axis=1)
+                self._outlines += pen.fixed_point(ground.to_pixels(edges_m.reshape(1, -1, 2)))
+        return self._outlines
 
     def _draw_people(self, image: np.ndarray, result: Result, text_px: int, width_px: int) -> None:
         tracks, settings = result.tracks, self.settings
@@ -98,24 +110,20 @@ def _draw_plumes(image: np.ndarray, plumes_px: np.ndarray, colours: list[pen.Col
     pen.wash(image, outlines, shades.reshape(-1, 3).tolist(), 0.45)
 
 
-def _draw_places(image: np.ndarray, result: Result, ground: GroundPlane, text_px: int, width_px: int) -> None:
-    boxes_px = dict(zip(result.tracks.ids.tolist(), _whole_pixels(result.tracks), strict=True))
-    for place in result.places:
-        colour, corners_m = pen.RED if place.warnings else pen.TEAL, place.points_m
-        if ground.lens:  # straight edges bend
-            corners_m = np.linspace(corners_m, np.roll(corners_m, -1, 0), 8, endpoint=False, axis=1).reshape(-1, 2)
-        (outline,) = pen.fixed_point(ground.to_pixels(corners_m[None]))
+def _draw_places(image: np.ndarray, result: Result, outlines: list[np.ndarray], text_px: int, width_px: int) -> None:
+    for place, outline in zip(result.places, outlines, strict=True):
         if not len(outline):
             continue
+        colour = pen.RED if place.warnings else pen.TEAL
         if place.warnings:
             pen.wash(image, [outline], [colour], 0.22)
         pen.stroke(image, [outline], colour, width_px, closed=len(outline) > 2)
-        left, top = (outline[outline[:, 1].argmax()] >> pen.SUBPIXEL_BITS).tolist()
+        left, top = (at >> pen.SUBPIXEL_BITS for at in max(outline.tolist(), key=lambda point: point[1]))
         pen.paste(image, pen.tag(f"{place.name}: {place.people}", text_px, pen.INK, colour), left, top + 2)
     for warning in (warning for place in result.places for warning in place.warnings):
-        if box := boxes_px.get(warning.id):
+        for left, top in result.tracks.xyxy_px[result.tracks.ids == warning.id, :2].tolist():
             text = f"{warning.name} in {max(1, warning.expected_s or 0):.0f} s, {round(warning.probability or 0, 1):.0%}"
-            pen.paste(image, pen.tag(text, text_px, pen.RED), box[0], box[1] - 2.8 * text_px)
+            pen.paste(image, pen.tag(text, text_px, pen.RED), left, top - 2.8 * text_px)
 
 
 def _with_banner(image: np.ndarray, text: str, size_px: int, top_px: int) -> np.ndarray:

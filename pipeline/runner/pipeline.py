@@ -46,6 +46,7 @@ class Pipeline:
         self.detector = (
             PluggedDetector(detector) if callable(detector) else detector or load_detector(settings.detector.model, settings.device)
         )
+        self._least_rate_hz = settings.detector.least_rate_hz or (6 if _is_topview(settings.detector.model) else 8)
         self.tracker = tracker or Tracker(settings.tracker.memory_s)
         self._ignored = [np.array(polygon, np.float32) for polygon in settings.detector.ignore_px]
         self._surveyed_ground: GroundPlane | None = None
@@ -109,11 +110,12 @@ class Pipeline:
 
     def _start(self, frames: Sequence[Frame]) -> Callable[[], list[Result]]:
         # Blurring cannot wait for the next look: someone might walk in unhidden.
-        interval_s = 0 if self.settings.overlay.blur else 1 / self.settings.detector.max_rate_hz
+        longest_gap_s = 0 if self.settings.overlay.blur else 1 / self._least_rate_hz + 2e-3
         due = []
         for frame in frames:
+            next_s = 2 * frame.time_s - self._time_s  # if the frames keep their pace
             self._check(frame)
-            due.append(frame.signal and frame.time_s - self._looked_s >= interval_s)
+            due.append(frame.signal and next_s - self._looked_s >= longest_gap_s)
             self._looked_s = frame.time_s if due[-1] else self._looked_s
         with self.stopwatch("detect"):
             collect = self.detector.start(list(compress(frames, due)))
@@ -156,8 +158,12 @@ class Pipeline:
         return replace(look, detections=look.detections.take(np.array(wanted, bool)))
 
 
+def _is_topview(model: str) -> bool:
+    return model.lower() == "topview" or model.endswith(".safetensors")
+
+
 def load_detector(model: str, device: str = "cpu") -> Detector:
-    if model.lower() == "topview" or model.endswith(".safetensors"):
+    if _is_topview(model):
         from ..detection.topview import TopViewDetector
 
         return TopViewDetector(asset("weights/topview.safetensors") if model.lower() == "topview" else Path(model), device)
