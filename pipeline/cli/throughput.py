@@ -5,7 +5,7 @@ import gc
 import os
 from contextlib import suppress
 
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def favour_throughput() -> None:
@@ -16,5 +16,6 @@ def favour_throughput() -> None:
     with suppress(AttributeError):
         # glibc would otherwise hand each frame's memory back to the kernel, and fault it in again for the next.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TOP_PAD, 32 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_M_ARENA_MAX, 1)

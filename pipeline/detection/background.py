@@ -12,6 +12,7 @@ from .ghosts import area_of, is_ghost
 from .registration import Landmarks, displacement_px, moved, without_blur
 
 CELL_PX = 4
+_STRIP_ROWS = 16
 _CHANGE_LEVELS = 11
 _GAIN_TOLERANCE = 0.04
 _LEVELS_PER_UPKEEP = 2
@@ -126,12 +127,15 @@ def aligned(images: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def median(images: Sequence[np.ndarray]) -> np.ndarray:
-    """By a sorting network of whole images, which is many times faster than sorting each pixel."""
-    layers = list(images)
-    for done in range(len(layers) // 2 + 1):
-        for index in range(len(layers) - 1 - done):
-            layers[index : index + 2] = cv2.min(layers[index], layers[index + 1]), cv2.max(layers[index], layers[index + 1])
-    return layers[len(layers) // 2].copy()
+    """By a sorting network over strips, which is many times faster than sorting each pixel."""
+    strips = []
+    for top in range(0, max(1, len(images[0])), _STRIP_ROWS):
+        layers = [image[top : top + _STRIP_ROWS] for image in images]
+        for done in range(len(layers) // 2 + 1):
+            for index in range(len(layers) - 1 - done):
+                layers[index : index + 2] = np.minimum(layers[index], layers[index + 1]), np.maximum(layers[index], layers[index + 1])
+        strips.append(layers[len(layers) // 2])
+    return np.concatenate(strips)
 
 
 def differing_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:

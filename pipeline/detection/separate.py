@@ -46,7 +46,10 @@ class SeparateDetector(Detector):
         return self._ask("start", placed) if placed else list
 
     def survey(self, frames: Iterable[Frame]) -> None:
-        self._ask("survey", [replace(frame, image=working_image(frame.image)) for frame in frames])()
+        for frame in frames:
+            self._slots[0] = frame.image
+            self._ask("sample", frame.time_s)()
+        self._ask("survey")()
 
     def reset(self) -> None:
         self._ask("reset")()
@@ -90,7 +93,13 @@ class SeparateDetector(Detector):
         cv2.setNumThreads(1)
         started: deque[Callable[[], Any]] = deque([list])
         try:
-            detector = load()
+            detector, samples = load(), deque[Frame]()
+            calls: dict[str, Callable[..., Any]] = {
+                "sample": lambda time_s: samples.append(Frame(working_image(self._slots[0]).copy(), time_s)),
+                "survey": lambda: detector.survey(samples.popleft() for _ in range(len(samples))),
+                "reset": detector.reset,
+                "empty_scene": detector.empty_scene,
+            }
             while True:
                 while started and (len(started) > 2 or not pipe.poll()):
                     pipe.send(started.popleft()())
@@ -101,7 +110,7 @@ class SeparateDetector(Detector):
                 else:
                     while started:
                         pipe.send(started.popleft()())
-                    pipe.send(getattr(detector, method)(*arguments))
+                    pipe.send(calls[method](*arguments))
         except Exception as error:
             with suppress(OSError):
                 pipe.send(error)

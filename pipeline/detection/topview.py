@@ -19,6 +19,7 @@ from .sizes import SizeField
 from .suppression import suppress
 
 _SEARCH_EXTENTS_PX = 17 * 1.9 ** np.arange(6)
+_MOST_SEARCHED_PX2 = 1_500_000  # where this much has changed at a fine scale, the people are larger than that
 _LEAST_LOGIT = -1.9
 _AROUND = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1)])
 # Focal loss leaves a network's scores timid. This maps them to the tracker's scale, where 0.5 means likely.
@@ -51,11 +52,10 @@ class TopViewDetector(FocusedDetector):
         return _decode(output)
 
     def _search_windows(self, changed: np.ndarray, shape: tuple[int, ...]) -> list[list[Window]]:
-        return [
-            self._windows(changed, shape, SizeField(extent_px))
-            for extent_px in _SEARCH_EXTENTS_PX.tolist()
-            if extent_px < 0.6 * min(shape[:2])
-        ]
+        looks = (
+            self._windows(changed, shape, SizeField(extent)) for extent in _SEARCH_EXTENTS_PX.tolist() if extent < 0.6 * min(shape[:2])
+        )
+        return [look for look in looks if sum(boxes.areas(np.array(each.area)) * each.scale**2 for each in look) < _MOST_SEARCHED_PX2]
 
     def _without_standing_people(self, scene: np.ndarray, images: Sequence[np.ndarray]) -> np.ndarray:
         """Someone who stood still for most of the recording is in its median. With the roles swapped, the network finds them."""

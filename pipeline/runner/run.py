@@ -23,7 +23,7 @@ from .pipeline import Pipeline
 from .summary import Tally, followed_summary
 from .threads import ahead
 
-_GPU_BATCH, _QUEUE, _LOOKS_AHEAD = 8, 4, 6
+_GPU_BATCH, _QUEUE, _LOOKS_AHEAD = 8, 3, 6
 _SUMMARY_INTERVAL_S = 5.0
 _WARM_UP_FRAMES = 10
 

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -24,7 +23,7 @@ _TIME_BASE = Fraction(1, 90_000)
 _MP4_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "frag_duration": "1000000", "flush_packets": "1"}
 _KEY_FRAME_INTERVAL_S, _SOUND_RATE_HZ = 10, 48_000
 _AAC_DELAY = 1024  # samples; starting the sound this late keeps its first packet, and so the video, at time 0
-_FRAMES_IN_FLIGHT = 6
+_X264_THREADS = 3  # frames in flight, so that handing one over seldom waits
 _BT601, _BT709 = 6, 1
 
 
@@ -40,8 +39,6 @@ class VideoSink(Sink):
         self._path_of, self._fps, self._settings, self._segmented, self._sound = path_of, fps, settings, segmented, sound
         self._segment: _Segment | None = None
         self._segments = 0
-        # x264's own threads would cost a third more processor time.
-        self._encoder, self._writes = ThreadPoolExecutor(1, "encode"), deque[Future]()
 
     def write(self, result: Result, image: np.ndarray) -> None:
         time_s = result.frame.time_s
@@ -50,17 +47,12 @@ class VideoSink(Sink):
         if not self._segment:
             self._segments += 1
             self._segment = _Segment(self._path_of(self._segments), time_s, self._fps, result.frame.size_px, self._settings, self._sound)
-        self._writes.append(self._encoder.submit(self._segment.write, time_s, image))
-        if len(self._writes) > _FRAMES_IN_FLIGHT:
-            self._writes.popleft().result()
+        self._segment.write(time_s, image)
 
     def close(self) -> None:
         segment, self._segment = self._segment, None
         if segment:
-            self._writes.append(self._encoder.submit(segment.close))
-            self._writes[-1].exception()  # whatever has failed, the file is closed first
-        while self._writes:
-            self._writes.popleft().result()
+            segment.close()
 
 
 class _Segment:
@@ -80,7 +72,8 @@ class _Segment:
             stream.width, stream.height = self._size_px
             stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", _TIME_BASE, _TIME_BASE
             context = stream.codec_context
-            context.gop_size, context.thread_count = round(_KEY_FRAME_INTERVAL_S * fps), 1 if size_px[1] <= 1200 else 0
+            context.gop_size, context.thread_count = round(_KEY_FRAME_INTERVAL_S * fps), _X264_THREADS
+            context.thread_type = "FRAME"
             context.colorspace, context.color_primaries, context.color_trc, context.color_range = _BT601, _BT709, _BT709, 1
             self._sound_stream = None if sound is None else self._container.add_stream("aac", _SOUND_RATE_HZ, layout="stereo")
             self._resampler: av.filter.Graph | None = None
