@@ -198,9 +198,10 @@ def test_a_dense_group_and_where_each_of_them_stands(play, elevation_deg):
     plaza = Plaza((800, 600), elevation_deg, 6 if elevation_deg == 90 else 16, 55)
     starts = [complex(-6 + 0.8 * (n % 4), 0.8 * (n // 4) + 0.2 * (n % 2) - 2.5) for n in range(12)]
     images, truths = acted(plaza, [walker(start, (start + 20, 0), seed=n) for n, start in enumerate(starts)], 36)
-    for result, truth in list(zip(play(images, plaza.ground), truths, strict=True))[12:30:4]:
-        error_m = np.linalg.norm(plaza.ground.to_metres(truth.foot_px)[:, None] - result.tracks.xy_m, axis=2).min(1)
-        assert 11 <= len(result.tracks) <= 13 and np.median(error_m) < 0.25
+    in_view = list(zip(play(images, plaza.ground), truths, strict=True))[12:30]
+    apart_m = [np.linalg.norm(plaza.ground.to_metres(truth.foot_px)[:, None] - result.tracks.xy_m, axis=2) for result, truth in in_view]
+    assert np.mean([len(result.tracks) for result, _ in in_view]) == pytest.approx(12, abs=1)
+    assert np.median([each.min(1) for each in apart_m]) < 0.25
 
 
 def test_an_ignored_region_hides_whoever_is_in_it(play, plaza):

@@ -37,6 +37,7 @@ class FocusedDetector(Detector):
     """A search looks for people of any size. Between searches, each window is seen at the size that they have found."""
 
     nominal_extent_px: float
+    most_zoom: float
     most_overlap: float
     search_interval_s: float
     grid_px = 32  # a coarser grid gives fewer shapes of mosaic, and OpenVINO prepares its kernels anew for each
@@ -61,9 +62,9 @@ class FocusedDetector(Detector):
         """The windows of each mosaic of a search."""
         raise NotImplementedError
 
-    def _affordable_px2(self) -> int:
-        """How large a mosaic may grow to show people in more than the nominal detail."""
-        return 0
+    def _affordable_px2(self, shape: tuple[int, ...]) -> int:
+        """How large a mosaic may grow, by up to `most_zoom`, to show people in more than the nominal detail."""
+        raise NotImplementedError
 
     def _without_standing_people(self, scene: np.ndarray, images: Sequence[np.ndarray]) -> np.ndarray:
         return scene
@@ -123,7 +124,7 @@ class FocusedDetector(Detector):
             if not (self._field and self.needs_change):
                 return job
         if parts := self._windows(changed, image.shape):
-            job.found, job.mosaic = None, Mosaic.pack(parts, self.grid_px, self._affordable_px2())
+            job.found, job.mosaic = None, Mosaic.pack(parts, self.grid_px, self._affordable_px2(image.shape), self.most_zoom)
             self._unsubmitted.append((job, self._inputs(job.mosaic, image, background.image)))
         return job
 
@@ -166,7 +167,9 @@ class FocusedDetector(Detector):
     def _windows(self, changed: np.ndarray, shape: tuple[int, ...], sizes: SizeField | None = None) -> list[Window]:
         if not (sizes := sizes or self._field):
             return []
-        return [each for region in regions(changed, self._held_px, sizes) for each in windows(region, sizes, self.nominal_extent_px, shape)]
+        # An upright person is known by their length. From above there is less to go by, so more detail is needed.
+        nominal_px = self.nominal_extent_px * (1 if sizes.upright else 1.12)
+        return [each for region in regions(changed, self._held_px, sizes) for each in windows(region, sizes, nominal_px, shape)]
 
     def _look(self, parts: list[Window], image: np.ndarray, scene: np.ndarray) -> tuple[Detections, np.ndarray]:
         if not parts:

@@ -71,10 +71,10 @@ class Mosaic:
     shape: tuple[int, int]
 
     @classmethod
-    def pack(cls, windows: list[Window], grid_px: int, affordable_px2: int = 0) -> "Mosaic":
+    def pack(cls, windows: list[Window], grid_px: int, affordable_px2: int = 0, most_zoom: float = 1) -> "Mosaic":
         """The height is a multiple of `grid_px`. Windows are enlarged, though not past the frame's own detail, while that is affordable."""
         windows = sorted(windows, key=lambda window: (window.area[1] - window.area[3]) * window.scale)
-        for zoom in _ZOOMS if affordable_px2 else _ZOOMS[-1:]:
+        for zoom in (zoom for zoom in _ZOOMS if zoom <= most_zoom):
             sizes = []
             for (left, top, right, bottom), _, scale in windows:
                 scale = max(scale, min(1, scale * zoom))

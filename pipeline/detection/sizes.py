@@ -15,6 +15,7 @@ class SizeField:
     at_origin_px: float
     slope: tuple[float, float] = (0.0, 0.0)
     range_px: tuple[float, float] = (0.0, np.inf)
+    upright: bool = True  # whether boxes are mostly much taller than wide
 
     def at(self, u_px: float, v_px: float) -> float:
         return min(max(self.at_origin_px + self.slope[0] * u_px + self.slope[1] * v_px, self.range_px[0]), self.range_px[1])
@@ -36,4 +37,6 @@ class SizeField:
             fitted = np.linalg.solve(weighted @ rows + np.diag([1.0, 0.05, 0]), weighted @ extent_px / usual_px)
         low_px, high_px = np.quantile(extent_px[fits >= min(0.3, fits.max())], [0.02, 0.98])
         across, down, constant = (fitted * usual_px).tolist()
-        return cls(constant, (across / height_px, down / height_px), (0.9 * float(low_px), 1.15 * float(high_px)))
+        box_width_px, box_height_px = boxes.sizes(seen.xyxy_px).T
+        upright = bool(np.median(box_height_px / box_width_px) > 1.7)
+        return cls(constant, (across / height_px, down / height_px), (0.9 * float(low_px), 1.15 * float(high_px)), upright)

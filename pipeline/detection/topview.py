@@ -28,6 +28,7 @@ _RAW_SCORES, _SCORES = (0, 0.13, 0.3, 0.45, 0.7, 1), (0, 0.1, 0.35, 0.58, 0.88, 
 
 class TopViewDetector(FocusedDetector):
     nominal_extent_px, most_overlap, search_interval_s = 25.0, 0.46, 60.0
+    most_zoom = 1.25
 
     def __init__(self, weights_file: Path, device: str = "cpu") -> None:
         weights = Weights.load(weights_file, "detector")
@@ -41,6 +42,9 @@ class TopViewDetector(FocusedDetector):
             fingerprint("topview", weights.to_bytes(), sources=[Path(__file__).with_name("network.py")]), define, device
         )
         super().__init__()
+
+    def _affordable_px2(self, shape: tuple[int, ...]) -> int:
+        return max(50_000, shape[0] * shape[1] // 10)
 
     def _inputs(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> np.ndarray:
         return encode_input(mosaic.cut(image), mosaic.cut(scene))

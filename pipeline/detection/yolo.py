@@ -25,7 +25,7 @@ _STREAMS = 2  # two frames at once keep the cores busier than one frame split be
 
 class YoloDetector(FocusedDetector):
     nominal_extent_px, most_overlap, search_interval_s, needs_change = 25.0, 0.6, 5.0, False
-    grid_px = 64
+    grid_px, most_zoom = 64, 2.4
 
     def __init__(self, model: str, device: str = "cpu") -> None:
         self._path, self._device, self._export = _weights_file(model), device, None
@@ -44,7 +44,7 @@ class YoloDetector(FocusedDetector):
 
         return Definition(PeopleOnly(model.model, _person_class(model, self._path)), [np.zeros((1, 3, 64, 96), np.uint8)], [[0, 2, 3]])
 
-    def _affordable_px2(self) -> int:
+    def _affordable_px2(self, shape: tuple[int, ...]) -> int:
         return max(110_000, 16_000 * len(self._held_px))
 
     def _inputs(self, mosaic: Mosaic, image: np.ndarray, scene: np.ndarray) -> np.ndarray:

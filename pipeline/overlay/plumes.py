@@ -13,7 +13,7 @@ from ..vectors import to_complex, to_xy
 
 BEARINGS = 36
 LAYERS = 3  # out to the horizon, to two thirds of it and to one third
-_RANGES = np.linspace(0, 1, 9)
+_RANGES = np.linspace(0, 1, 10) ** 0.7
 _HALF_TANGENTS = np.tan(np.pi * ((np.arange(BEARINGS) + 0.5) / BEARINGS - 0.5))
 _TYPICAL_POINTS = 48
 _FLOW_S = 0.2
@@ -39,9 +39,10 @@ def plume_offsets(forecasts: Forecasts, horizon_leads: int, probability: float) 
     typical = np.where(typical_density.reshape(typical.shape) >= edge[..., 0], typical, 0)
     drift = typical[:, 0].mean(1)
     ahead = np.exp(1j * np.angle(drift))[:, None]
-    fan = np.clip(2.2 * np.abs((typical[:, 0] * ahead.conj()).imag).mean(1) / (np.abs(drift) + 1e-6), 0.06, 1)
+    widest_rad = np.abs(np.angle(typical * ahead.conj()[..., None] + 1e-9)).max((1, 2))
+    fan = np.clip(1.2 * np.tan(widest_rad / 2), 0.05, 1)
     bearings = ahead * np.exp(2j * np.arctan(fan[:, None] * _HALF_TANGENTS))
-    reach_m = 1.3 * np.abs(typical).max(2)
+    reach_m = 1.2 * np.abs(typical).max(2)
     grid = (reach_m[:, :, None] * bearings[:, None])[..., None] * _RANGES
     log_density = np.log(density(to_xy(grid.reshape(len(weights), -1)).astype(np.float32), weights, mean_m, cov_m2, np.float32)).reshape(
         grid.shape
@@ -55,7 +56,7 @@ def _last_inside(excess: np.ndarray) -> np.ndarray:
     """Where along its last axis the excess finally turns negative, from 0 to 1."""
     inner, outer = excess[..., :-1], excess[..., 1:]
     share = np.minimum(inner / np.maximum(inner - outer, 1e-6), 1)
-    return ((inner > 0) * (_RANGES[:-1] + share * _RANGES[1])).max(-1)
+    return ((inner > 0) * (_RANGES[:-1] + share * np.diff(_RANGES))).max(-1)
 
 
 class Plumes:
