@@ -107,7 +107,7 @@ def _draw_plumes(image: np.ndarray, plumes_px: np.ndarray, colours: list[pen.Col
     # In a crowd the widest regions would hide the floor, so they fade.
     strength = np.array(panels.LAYER_STRENGTHS) ** np.interp(len(colours), (10, 40), (1, 1.3))
     shades = floor + strength[:, None, None] * (np.array(colours) - floor)
-    pen.wash(image, outlines, shades.reshape(-1, 3).tolist(), 0.45)
+    pen.wash(image, outlines, shades.reshape(-1, 3).tolist(), float(np.interp(len(colours), (25, 60), (0.45, 0.26))))
 
 
 def _draw_places(image: np.ndarray, result: Result, outlines: list[np.ndarray], text_px: int, width_px: int) -> None:
