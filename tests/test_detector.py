@@ -145,6 +145,15 @@ def test_a_disturbed_real_clip_invents_nobody_and_loses_few(play, pets, edit):
     assert not any(result.camera_moves for result in results)
 
 
+@pytest.mark.parametrize("survey", [True, False])
+def test_a_clip_that_fades_in_and_blacks_out(play, pets, survey):
+    images, plain = pets
+    gains = np.r_[0, 0, 0.2, 0.5, 0.8, np.ones(20), 0, 0, np.ones(33)]
+    results = play([cv2.convertScaleAbs(image, alpha=gain) for image, gain in zip(images, gains, strict=True)], survey=survey, fps=7)
+    assert not any(result.camera_moves for result in results)
+    assert sum(len(each.tracks) for each in results[32:]) == pytest.approx(sum(len(each.tracks) for each in plain[32:]), rel=0.2)
+
+
 def test_metres_hold_while_the_picture_drifts(play, plaza):
     images, _ = acted(plaza, [walker(-3 + 0j, (0j, 99)), walker(5 - 2j, (-9 - 2j, 0), seed=1)], 60)
     tracks = play([drift(image, number) for number, image in enumerate(images)], plaza.ground, survey=False)[-1].tracks

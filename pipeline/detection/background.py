@@ -13,7 +13,7 @@ from .registration import Landmarks, displacement_px, moved, without_blur
 
 CELL_PX = 4
 _STRIP_ROWS = 16
-_CHANGE_LEVELS = 11
+_CHANGE_LEVELS, _BLACK_LEVEL = 11, 6
 _GAIN_TOLERANCE = 0.04
 _LEVELS_PER_UPKEEP = 2
 _SETTLE_S, _PERSON_MEMORY_S = 3.0, 3.0
@@ -37,6 +37,8 @@ class Background:
     def changes(self, image: np.ndarray, time_s: float, upkeep: bool) -> np.ndarray:
         """The cells in which the image differs from the empty scene, once light and camera motion are allowed for."""
         coarse = _coarse(image)
+        if _is_black(coarse):  # dimming the scene to match would wipe it out
+            return np.zeros(coarse.shape[:2], np.uint8)
         self._match_light(coarse)
         changed = _differing(coarse, self._coarse)
         share = cv2.countNonZero(changed) / changed.size
@@ -63,6 +65,8 @@ class Background:
 
     def adapt(self, image: np.ndarray, time_s: float, people_px: np.ndarray) -> None:
         """Creep towards the image, like a running median, and take over whole whatever has lain still for a while."""
+        if _is_black(image):
+            return
         # A change of light must not be learnt this way, or it would pass by the ground under people who stand still.
         if np.abs(np.log(gain := _gain(_coarse(image), self._coarse))).max() > 0.005:
             image = cv2.transform(image, np.diag(gain))
@@ -96,7 +100,7 @@ class Background:
             self._set(cv2.transform(self.image, np.diag(gain)))
 
     def _follow_camera(self, image: np.ndarray, time_s: float) -> bool:
-        if (total := self._landmarks.motion_to(image)) is None:
+        if (total := self._landmarks.motion_to(image, self._person_s > time_s - _PERSON_MEMORY_S)) is None:
             return False
         motion = total @ np.linalg.inv(self._since_landmarks)
         if (distance_px := displacement_px(motion, image.shape)) < 0.8:
@@ -114,16 +118,21 @@ class Background:
 
 
 def aligned(images: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The images, each moved and lit to match the first."""
+    """The images that show anything, each moved to match the first, and lit like the one of middling brightness."""
+    images = [image for image in images if not _is_black(image)] or images
     result, drift = [images[0]], np.eye(3)
     for before, image in pairwise(images):
         motion = Landmarks(before).motion_to(image)
         drift = drift if motion is None else motion @ drift
         if displacement_px(drift, image.shape) > 0.8:
             image = moved(image, without_blur(np.linalg.inv(drift), image.shape), result[-1])
-        gain = _gain(_coarse(image), _coarse(images[0]))
-        result.append(cv2.transform(image, np.diag(gain)) if np.abs(np.log(gain)).max() > _GAIN_TOLERANCE else image)
-    return result
+        result.append(image)
+    usual = sorted(map(_coarse, result), key=lambda coarse: coarse.mean())[len(result) // 2]
+    gains = (_gain(_coarse(image), usual) for image in result)
+    return [
+        cv2.transform(image, np.diag(gain)) if np.abs(np.log(gain)).max() > _GAIN_TOLERANCE else image
+        for image, gain in zip(result, gains, strict=True)
+    ]
 
 
 def median(images: Sequence[np.ndarray]) -> np.ndarray:
@@ -140,6 +149,11 @@ def median(images: Sequence[np.ndarray]) -> np.ndarray:
 
 def differing_cells(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return _differing(_coarse(first), _coarse(second))
+
+
+def _is_black(image: np.ndarray) -> bool:
+    """As at the start of a fade, or from a camera that has just woken."""
+    return bool(image[:: len(image) // 12 + 1, :: image.shape[1] // 12 + 1].mean() < _BLACK_LEVEL)
 
 
 def _coarse(image: np.ndarray) -> np.ndarray:

@@ -18,16 +18,23 @@ class Landmarks:
         corners = cv2.goodFeaturesToTrack(self._grey, 90, 0.002, max(self._grey.shape) / 16)
         self._corners = np.empty((0, 1, 2), np.float32) if corners is None else corners
 
-    def motion_to(self, image: np.ndarray) -> np.ndarray | None:
-        """The 3x3 similarity from the reference's pixels to the image's, or None if too few landmarks agree on one."""
-        if len(self._corners) < _LEAST_AGREEING:
+    def motion_to(self, image: np.ndarray, people: np.ndarray | None = None) -> np.ndarray | None:
+        """The 3x3 similarity from the reference's pixels to the image's, or None if too few landmarks agree on one.
+
+        Landmarks under `people`, a mask of any resolution, are left out: someone close to the camera would outvote the room.
+        """
+        corners = self._corners
+        if people is not None:
+            column, row = (corners[:, 0] / self._grey.shape[::-1] * people.shape[::-1]).astype(int).T
+            corners = corners[~people[row, column]]
+        if len(corners) < _LEAST_AGREEING:
             return None
-        grey, corners = self._reduced(image), self._corners
+        grey = self._reduced(image)
         rough = cv2.calcOpticalFlowPyrLK(self._grey, grey, corners, corners.copy(), maxLevel=3, **_FLOW)[0]
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
             self._detail, _detail(grey), corners, rough, maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, **_FLOW
         )
-        before, after = self._corners[found > 0], moved[found > 0]
+        before, after = corners[found > 0], moved[found > 0]
         if len(before) < _LEAST_AGREEING:
             return None
         # A fixed camera is the likeliest story, and a crowd that walks one way must not outvote it.

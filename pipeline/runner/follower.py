@@ -82,7 +82,7 @@ class Follower:
             self.outlooks = Outlooks(self._forecaster, self.settings, ground, self._stopwatch)
 
     def _note_camera(self, look: Look) -> None:
-        if look.drift is not None and look.drift is not self._drift:
+        if look.drift is not None and (self._drift is None or (look.drift != self._drift).any()):
             self._drift, self._drifted = look.drift, self.ground and self.ground.after_drift(np.linalg.inv(look.drift))
         if look.camera_moves and not self.camera_moved:
             logging.getLogger(__name__).warning(
