@@ -98,6 +98,7 @@ def test_an_http_camera_is_timed_by_capture(small_clip):
             frames = list(islice(source, 50))
         server.kill()
     assert source.is_live and frames[-1].time_s - frames[20].time_s == pytest.approx(29 / 15, rel=0.2)
+    assert np.median(np.diff([frame.time_s for frame in frames[20:]])) == pytest.approx(1 / 15, rel=0.25)
 
 
 def test_a_camera_records_nothing_unless_given_a_folder(webcam, demo_run, tmp_path):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 
 from ..config import SourceSettings
 from ..errors import InputError
@@ -68,6 +69,8 @@ class LiveSource(Source):
         self._reader.join(1.0)
 
     def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
+        # FFmpeg makes up stamps at 25 a second for formats that carry none.
+        stamped = container.format.name != "mpjpeg" and Flags.no_timestamps not in Flags(container.format.flags)
         with container:
             try:
                 for stream in container.streams.video[:1]:
@@ -76,7 +79,9 @@ class LiveSource(Source):
                         if self._closed.is_set():
                             return
                         try:
-                            yield from packet.decode()
+                            for frame in packet.decode():
+                                frame.pts = frame.pts if stamped else None
+                                yield frame
                         except av.InvalidDataError:
                             self.dropped_frames += 1
             except (av.FFmpegError, OSError):
