@@ -17,7 +17,7 @@ _CHANGE_LEVELS, _BLACK_LEVEL = 11, 6
 _GAIN_TOLERANCE = 0.04
 _LEVELS_PER_UPKEEP = 2
 _SETTLE_S, _PERSON_MEMORY_S = 3.0, 3.0
-_NEW_SCENE_SHARE = 0.7
+_LAMP_SHARE, _NEW_SCENE_SHARE = 0.12, 0.7
 _REGISTRATION_S = 3.0
 # As shares of the diagonal: how far the view may stray, and how far it may travel within `_WATCH_S`.
 _MOST_DRIFT, _MOST_TRAVEL, _WATCH_S = 0.1, 0.25, 4.0
@@ -48,6 +48,8 @@ class Background:
             self._registered_s = time_s
             if self._follow_camera(image, time_s):
                 changed = _differing(coarse, self._coarse)
+            if cv2.countNonZero(changed) > (self._usual_share + _LAMP_SHARE) * changed.size:
+                changed = self._match_lamp(coarse, changed)
             self._usual_share = share = cv2.countNonZero(changed) / changed.size
         if share > _NEW_SCENE_SHARE and (self._person_s > time_s - _PERSON_MEMORY_S).mean() < 0.5:
             self._travel.append((time_s, _MOST_TRAVEL / 3.5))
@@ -98,6 +100,20 @@ class Background:
         gain = _gain(self._coarse, coarse)
         if np.abs(np.log(gain)).max() > _GAIN_TOLERANCE:
             self._set(cv2.transform(self.image, np.diag(gain)))
+
+    def _match_lamp(self, coarse: np.ndarray, changed: np.ndarray) -> np.ndarray:
+        """A lamp or a cloud changes the light smoothly over a wide area, which people never do. Returns what still differs."""
+        ratio = cv2.resize((coarse + np.float32(2)) / (self._coarse + np.float32(2)), (48, 36), interpolation=cv2.INTER_NEAREST)
+        octaves = cv2.medianBlur((128 + 48 * np.log2(ratio)).clip(0, 255).round().astype(np.uint8), 9)
+        gain = np.exp2((octaves.astype(np.float32) - 128) / 48)
+
+        def relit(image: np.ndarray) -> np.ndarray:
+            return cv2.multiply(image, cv2.resize(gain, image.shape[1::-1]), dtype=cv2.CV_8U)
+
+        if cv2.countNonZero(left := _differing(coarse, relit(self._coarse))) > 0.4 * cv2.countNonZero(changed):
+            return changed
+        self._set(relit(self.image))
+        return left
 
     def _follow_camera(self, image: np.ndarray, time_s: float) -> bool:
         if (total := self._landmarks.motion_to(image, self._person_s > time_s - _PERSON_MEMORY_S)) is None:
