@@ -46,7 +46,7 @@ class Pipeline:
         self.detector = (
             PluggedDetector(detector) if callable(detector) else detector or load_detector(settings.detector.model, settings.device)
         )
-        self._least_rate_hz = settings.detector.least_rate_hz or (6 if _is_topview(settings.detector.model) else 8)
+        self._least_rate_hz = settings.detector.least_rate_hz or (6 if _is_topview(settings.detector.model) else 10)
         self.tracker = tracker or Tracker(settings.tracker.memory_s)
         self._ignored = [np.array(polygon, np.float32) for polygon in settings.detector.ignore_px]
         self._surveyed_ground: GroundPlane | None = None
