@@ -14,7 +14,7 @@ from .background import CELL_PX
 from .sizes import SizeField
 
 Rectangle = tuple[int, int, int, int]
-_LEAST_CHANGED_SHARE = 0.03  # of a person's box
+_LEAST_CHANGED_SHARE = 0.08  # of a person's box
 _MARGIN, _OVERLAP = 0.3, 1.1  # in extents: around what changed, and between the bands of one region
 _MOST_SIZE_RATIO = 1.7
 _GAP_PX, _WIDTH_STEP_PX = 2, 64
