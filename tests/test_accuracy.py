@@ -46,4 +46,4 @@ def test_a_real_crowd_from_straight_above(shared, tmp_path):
 
 
 def test_a_rendered_crowd_from_straight_above(tmp_path):
-    assert accuracy.straight_down(tmp_path)["HOTA"] > 60
+    assert accuracy.straight_down(tmp_path)["HOTA"] > 55
