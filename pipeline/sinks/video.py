@@ -21,7 +21,7 @@ from .base import Sink
 _TIME_BASE = Fraction(1, 90_000)
 # Written as fragments, which need no closing index, and turned into an ordinary MP4 on closing.
 _MP4_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "frag_duration": "1000000", "flush_packets": "1"}
-_KEY_FRAME_INTERVAL_S, _SOUND_RATE_HZ = 10, 48_000
+_KEY_FRAME_INTERVAL_S, _SOUND_RATE_HZ = 4, 48_000
 _AAC_DELAY = 1024  # samples; starting the sound this late keeps its first packet, and so the video, at time 0
 _X264_THREADS = 3  # frames in flight, so that handing one over seldom waits
 _BT601, _BT709 = 6, 1
@@ -67,7 +67,8 @@ class _Segment:
         with self._errors():
             self._container = av.open(f"file:{path}", "w", "mp4", container_options=_MP4_OPTIONS)
             # A fixed quantiser spares x264 the analysis that rate control needs, which is a third of its time.
-            options = {"preset": "ultrafast", "tune": "zerolatency", "qp": str(settings.qp), "x264-params": "deadzone-inter=32"}
+            # Finer colour keeps the overlay from leaving specks behind it.
+            options = {"preset": "ultrafast", "tune": "zerolatency", "qp": str(settings.qp), "x264-params": "chroma-qp-offset=-4"}
             self._stream = stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
             stream.width, stream.height = self._size_px
             stream.pix_fmt, stream.time_base, stream.codec_context.time_base = "yuv420p", _TIME_BASE, _TIME_BASE
