@@ -33,6 +33,7 @@ class Frame:
     number: int = 1
     signal: bool = True  # false for the stand-in that a live source gives for a silent camera
     captured_at_s: float | None = None  # Unix time, for a live source
+    after_gap: bool = False  # the recording was stopped between the last frame and this one
 
     @property
     def size_px(self) -> tuple[int, int]:

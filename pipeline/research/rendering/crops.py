@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.research.rendering import staging
 from pipeline.research.rendering.camera import Camera
-from pipeline.research.rendering.distractions import add_clock, add_obstacles, disturbed
+from pipeline.research.rendering.distractions import add_clock, add_obstacles, dappled, disturbed
 from pipeline.research.rendering.floors import random_floor, smooth_noise
 from pipeline.research.rendering.painter import Light, Truth, paint
 from pipeline.research.rendering.props import car, clutter
@@ -20,6 +20,7 @@ _PACKED_RANGE_PX = (17, 70)  # small ones too, or a distant group is taken for o
 _GIANT_RANGE_PX = (150, 260)  # too large to be wanted, so that a survey can tell the scale
 _GIANT_SHARE = 0.04
 _PACKED_SHARE = 0.22  # photographs seldom show a packed crowd from above
+_DAPPLED_SHARE = 0.12  # flecks of sunlight look much like a crowd from above
 _CROWD_SIZES = (0, 1, 2, 3, 5, 8, 13, 24)
 _CROWD_SIZE_CHANCES = (0.08, 0.12, 0.17, 0.2, 0.17, 0.12, 0.09, 0.05)
 # In grey levels, as a mean over the box. Asking for people whom nobody could see would teach the
@@ -44,6 +45,8 @@ def render_crop(rng: np.random.Generator, floor: np.ndarray | None = None) -> Cr
     light = _random_light(rng)
     folds = _random_folds(rng)
     floor_now = disturbed(rng, floor)
+    if rng.random() < _DAPPLED_SHARE:
+        floor, floor_now = dappled(rng, [floor, floor_now])
     frame, truth = paint(floor_now, figures, camera, light, folds)
     contrast = _box_means(cv2.absdiff(frame, floor_now), truth.xyxy_px)
 

@@ -23,6 +23,23 @@ def disturbed(rng: np.random.Generator, floor: np.ndarray) -> np.ndarray:
     return floor
 
 
+def dappled(rng: np.random.Generator, images: list[np.ndarray]) -> list[np.ndarray]:
+    """The same pictures in sunlight that falls through leaves, which move between them."""
+    fleck_px = rng.uniform(8, 45)
+    canopy = smooth_noise(rng, CANVAS_PX, fleck_px) + smooth_noise(rng, CANVAS_PX, 110)
+    canopy -= rng.uniform(0, 1.2)
+    sway = rng.uniform(0.1, 0.7)
+    sharpness = rng.uniform(1.5, 6)
+    shade = rng.uniform(0.25, 0.9)
+    sun = rng.uniform(1.3, 3.5)
+    lit = []
+    for image in images:
+        gaps = canopy + sway * smooth_noise(rng, CANVAS_PX, fleck_px)
+        sunny = 0.5 + 0.5 * np.tanh(sharpness * gaps)
+        lit.append(with_gain(image, (shade + (sun - shade) * sunny).astype(np.float32)))
+    return lit
+
+
 def add_obstacles(rng: np.random.Generator, images: list[np.ndarray]) -> np.ndarray:
     """Stand the same poles and signs in front of each image. Returns their mask of ones."""
     mask = np.zeros((CANVAS_PX, CANVAS_PX), np.uint8)

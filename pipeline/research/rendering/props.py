@@ -33,14 +33,38 @@ def carried_things(rng: np.random.Generator) -> list[Part]:
         top_m = bottom_m + rng.uniform(0.05, 0.22)
         return [block(colour, [-0.1, 0.1], [0.3 * side], [bottom_m, top_m], 0.07)]
     if draw < 0.38:
-        suitcase = block(colour, [-0.8, -0.65], [0.15 * side, 0.42 * side], [0.1, 0.6], 0.05)
-        handle = part(_TYRE, (-0.65, 0.3 * side, 0.6, 0.015), (-0.2, 0.28 * side, 0.85, 0.015))
-        return [suitcase, handle]
+        return suitcase(colour, side)
     if draw < 0.41:
         return pram(colour)
     if draw < 0.44:
         return bicycle(colour, 0.45 * side)
     return []
+
+
+def wheeled_thing(rng: np.random.Generator) -> list[Part]:
+    """Something that a person pushes or pulls. From above, it is about as large as they are."""
+    colour = cloth_colour(rng)
+    side = rng.choice([-1, 1])
+    kinds = [pram(colour), suitcase(colour, side), _trolley(rng), bicycle(colour, 0.45 * side)]
+    kind = rng.choice(len(kinds), p=[0.35, 0.35, 0.2, 0.1])
+    return place(kinds[kind], np.zeros(2), rng.normal(0, 0.15), rng.uniform(0.85, 1.2))
+
+
+def suitcase(colour: np.ndarray, side: int) -> list[Part]:
+    """Behind whoever pulls it, on their left (1) or right (-1)."""
+    case = block(colour, [-0.8, -0.65], [0.15 * side, 0.42 * side], [0.1, 0.6], 0.05)
+    handle = part(_TYRE, (-0.65, 0.3 * side, 0.6, 0.015), (-0.2, 0.28 * side, 0.85, 0.015))
+    return [case, handle]
+
+
+def _trolley(rng: np.random.Generator) -> list[Part]:
+    """Ahead of whoever pushes it, with a few things in it."""
+    parts = [block(cloth_colour(rng), [0.55, 1.3], [-0.24, 0.24], [0.3, 0.7], 0.03)]
+    for _ in range(rng.integers(4)):
+        x_m = rng.uniform(0.65, 1.1)
+        y_m = rng.uniform(-0.2, 0.05)
+        parts.append(block(cloth_colour(rng), [x_m, x_m + 0.2], [y_m, y_m + 0.15], [0.85], 0.05))
+    return parts
 
 
 def hat(colour: np.ndarray, lean_m: float) -> Part:

@@ -24,6 +24,8 @@ class Sensor:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Sensor":
         contrast = rng.uniform(0.2, 0.6) if rng.random() < 0.2 else rng.uniform(0.7, 1.2)
+        if rng.random() < 0.06:  # overexposed
+            contrast = rng.uniform(1.3, 2.2)
         gamma = np.exp(rng.normal(0, 0.3))
         black_level = rng.uniform(0, 0.5) * max(0, 1 - contrast) * rng.integers(2)
         tone_curve = 255 * (np.linspace(0, 1, 256) ** gamma * contrast + black_level)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.research.rendering.camera import Camera
 from pipeline.research.rendering.people import Person
-from pipeline.research.rendering.props import hat, umbrella
+from pipeline.research.rendering.props import hat, umbrella, wheeled_thing
 from pipeline.research.rendering.sensor import CANVAS_PX, OVERSAMPLE
 from pipeline.research.rendering.shapes import Figure
 
@@ -16,6 +16,10 @@ _FARTHEST_M = 45
 _LEAST_SPACING_M = 0.45  # in a loose crowd, so that bodies do not pass through each other
 _RAINY_SHARE = 0.1  # of loose crowds
 _UMBRELLA_SHARE = 0.6  # of the people in a rainy one
+_LADEN_SHARE = 0.35  # of loose crowds, as at a station or a shop
+_WHEELING_SHARE = 0.5  # of the people in a laden one
+_DOORWAY_SHARE = 0.1  # of steep cameras: so low that a head is much larger than the feet
+_DOORWAY_DISTANCE_M = (2.4, 3.4)
 
 
 def random_camera(
@@ -29,14 +33,17 @@ def random_camera(
     roll_deg = rng.uniform(0, 360) if any_way_up else rng.normal(0, 3 + elevation_deg / 8)
     nearest_m = 6 if elevation_deg < _LOW_ELEVATION_DEG[1] else 3
     distance_m = float(np.exp(rng.uniform(np.log(nearest_m), np.log(_FARTHEST_M))))
+    nearness_m = 0.7  # how much nearer to the lens a body is than the floor
+    if not is_low and rng.random() < _DOORWAY_SHARE:
+        distance_m = rng.uniform(*_DOORWAY_DISTANCE_M)
+        nearness_m = 1.2
 
     elevation_rad = np.radians(elevation_deg)
     box_height_m = max(0.7, 1.7 * np.cos(elevation_rad) + 0.3 * np.sin(elevation_rad))
     extent_m = np.sqrt(0.65 * box_height_m)
     least, commonest, greatest = np.quantile(np.log(extent_range_px), [0, 0.55, 1])
     extent_px = OVERSAMPLE * np.exp(rng.triangular(least, commonest, greatest))
-    # The scale is set on the floor, which is farther from the lens than a body is.
-    px_per_m = extent_px / extent_m * (1 - 0.7 / distance_m)
+    px_per_m = extent_px / extent_m * (1 - nearness_m / distance_m)  # on the floor
     size_px = (CANVAS_PX, CANVAS_PX)
     return Camera.looking_at_origin(size_px, elevation_deg, distance_m, px_per_m, roll_deg)
 
@@ -62,6 +69,7 @@ def loose_crowd(rng: np.random.Generator, camera: Camera, count: int) -> list[Fi
     heading_rad = random_angle(rng)
     grouped_share = rng.uniform(0.1, 0.85)
     umbrella_share = _UMBRELLA_SHARE if rng.random() < _RAINY_SHARE else 0
+    wheeling_share = _WHEELING_SHARE if rng.random() < _LADEN_SHARE else 0
     for _ in range(count):
         if figures and rng.random() < grouped_share:
             companion = figures[rng.integers(len(figures))]
@@ -76,6 +84,8 @@ def loose_crowd(rng: np.random.Generator, camera: Camera, count: int) -> list[Fi
         person = Person.random(rng)
         if rng.random() < umbrella_share:
             person = replace(person, extras=person.extras + umbrella(rng))
+        elif rng.random() < wheeling_share:
+            person = replace(person, extras=person.extras + wheeled_thing(rng))
         swing_rad = rng.uniform(0.15, 0.48) if rng.random() < 0.75 else rng.uniform(0, 0.1)
         figures.append(person.pose(xy_m, heading_rad, random_angle(rng), swing_rad))
     return figures
