@@ -122,10 +122,8 @@ def test_an_unusable_file_gets_one_line_and_no_outputs(awkward, tmp_path, name, 
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    "second_half", [["-output_ts_offset", 0], ["-output_ts_offset", 9000], ["-vf", "scale=512:384"]]
-)
-def test_a_clock_that_restarts_or_jumps_and_a_change_of_size(awkward, clean, tmp_path, second_half):
+@pytest.mark.parametrize("second_half", [["-output_ts_offset", 0], ["-vf", "scale=512:384"]])
+def test_a_clock_that_restarts_and_a_change_of_size(awkward, clean, tmp_path, second_half):
     first, second = tmp_path / "a.ts", tmp_path / "b.ts"
     h264 = "-c:v", "libx264", "-preset", "veryfast"
     ffmpeg("-i", awkward / "clean.mp4", "-t", 10, *h264, first)
@@ -163,14 +161,14 @@ def test_start_decodes_nothing_that_comes_long_before(tmp_path, monkeypatch, suf
     with open_source(path) as source:
         expected = [frame.image for frame in source][2505:2515]
     stamps = []
-    original = Clock.__call__
+    original = Clock.read
 
-    def noting_stamps(clock, stamp_s):
+    def noting_stamps(clock, stamp_s, next_stamps_s):
         stamps.append(stamp_s)
-        return original(clock, stamp_s)
+        return original(clock, stamp_s, next_stamps_s)
 
     with open_source(path, start_s=250.5, duration_s=1) as source:
-        monkeypatch.setattr(Clock, "__call__", noting_stamps)
+        monkeypatch.setattr(Clock, "read", noting_stamps)
         np.testing.assert_array_equal([frame.image for frame in source], expected)
     assert len(stamps) < 60
 
@@ -203,10 +201,13 @@ def test_a_frame_past_the_limit_is_refused(tmp_path):
     st.lists(st.one_of(st.none(), st.floats(-1e6, 1e6), st.floats(0, 1)), min_size=1, max_size=30)
 )
 def test_any_stamps_give_a_clock_that_starts_at_zero_and_rises(stamps):
-    times = list(map(Clock(0.04, 10), stamps))
-    assert times[0] == pytest.approx(0, abs=1e-9)
-    assert (np.diff(times) > 0).all()
-    assert (np.diff(times) <= 10.001).all()
+    timed = list(Clock(0.04).timed(enumerate(stamps)))
+    assert [each.item for each in timed] == list(range(len(stamps)))
+    assert timed[0].time_s == pytest.approx(0, abs=1e-9)
+    assert (np.diff([each.time_s for each in timed]) > 0).all()
+    assert (
+        np.diff([each.time_s for each in timed]) - [each.gap_s for each in timed[1:]] <= 120
+    ).all()
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "h264"])

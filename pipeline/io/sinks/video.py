@@ -36,6 +36,7 @@ _X264_OPTIONS = {
 }
 _X264_THREADS = 3  # frames in flight, so that handing one over seldom waits
 _KEY_FRAME_INTERVAL_S = 4  # bounds how long a speck lasts, and how far a player decodes to seek
+_LONGEST_FRAME_S = 3 * 3600  # MP4 cannot hold a frame of 2**31 ticks, which is 6.6 hours
 _NTSC_DENOMINATOR = 1001  # so that 29.97 is stored as 30000/1001
 
 # FFmpeg's codes. OpenCV converts to YUV with BT.601's matrix, in the limited range.
@@ -76,9 +77,12 @@ class VideoSink(Sink):
         if not self._segment:
             self._segments += 1
             path = self._path_of(self._segments)
+            start_s = 0.0 if frame.after_gap else frame.time_s  # --start may be in a gap
             self._segment = _Segment(
-                path, frame.time_s, self._fps, frame.size_px, self._settings, self._sound
+                path, start_s, self._fps, frame.size_px, self._settings, self._sound
             )
+        if frame.after_gap:
+            self._segment.bridge_gap(frame.time_s, np.zeros_like(image))
         self._segment.write(frame.time_s, image)
 
     def close(self) -> None:
@@ -111,6 +115,19 @@ class _Segment:
             self._container = av.open(f"file:{path}", "w", "mp4", container_options=_MP4_OPTIONS)
             self._stream = self._add_video_stream(fps, settings.qp)
             self._sound = None if sound is None else SoundTrack(self._container, sound)
+
+    def bridge_gap(self, end_s: float, black: np.ndarray) -> None:
+        """Write the few pictures without which a gap would not keep its length."""
+        if self._last_pts < 0:
+            self.write(self.start_s, black)
+        last_s = self.start_s + self._last_pts / _PTS_PER_S
+        # The last piece is the longest, so that no black picture comes just before a real one.
+        for piece in range(1, int((end_s - last_s) / _LONGEST_FRAME_S)):
+            time_s = last_s + piece * _LONGEST_FRAME_S
+            self.write(time_s, black)
+            if self._sound:
+                with self._errors():
+                    self._sound.divide_silence(time_s - self.start_s)
 
     def write(self, time_s: float, image: np.ndarray) -> None:
         planes: np.ndarray = cv2.cvtColor(self._to_size(image), cv2.COLOR_BGR2YUV_I420)

@@ -7,6 +7,7 @@ from typing import Self
 import av
 
 from pipeline.core.types import Frame
+from pipeline.io.video.gaps import Gaps
 
 # `sample` takes the first frame after this share of its interval, so that frames which fall just
 # short of a whole interval do not halve its rate.
@@ -21,6 +22,7 @@ class Source:
     fps: float  # nominal; the frames' own times are what counts
     duration_s: float | None = None
     is_live = False
+    gaps: Gaps | None = None  # on the frames' clock, if they are known before the frames come
 
     def __init__(self) -> None:
         self.dropped_frames = 0

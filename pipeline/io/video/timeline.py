@@ -1,6 +1,7 @@
 """How a video file keeps time: its rate and length, and seeking in it. Headers often mislead."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -13,6 +14,7 @@ from pipeline import limits
 from pipeline.errors import InputError
 from pipeline.io.video.clock import Clock
 from pipeline.io.video.container import Decoder, format_has, packet_stamp, video_stream
+from pipeline.io.video.gaps import Gaps
 
 TIME_TOLERANCE_S = 1e-3  # many formats round their stamps to milliseconds
 
@@ -20,14 +22,10 @@ _FIRST_FRAMES = 6  # enough for a median gap between frames
 _RATE_AGREEMENT = (0.8, 1.25)  # a stated rate is believed within this ratio of the measured one
 _STILL_FPS = 25.0  # for a file of one frame, where the rate does not matter
 
-# Broadcast formats splice recordings with a jump of the clock. In the others, a gap is a real
-# pause unless it is absurd.
-_LONGEST_SPLICED_GAP_S = 10.0
-_LONGEST_GAP_S = 600.0
-_LONGEST_GAP_FRAMES = 5  # so that a time-lapse is not taken for a series of jumps
+_MPEG_WRAP_S = 2**33 / 90_000  # MPEG's stamps have 33 bits, and start again after 26.5 hours
 
 _MOST_SCANNED_BYTES = 1 << 30  # reading all of a larger file would delay the start
-_LENGTH_AGREEMENT_S = 1.0  # a stated length further than this from the scanned one spans a jump
+_LENGTH_AGREEMENT_S = 1.0  # a stated length further than this from the scanned one is wrong
 
 # A file is cut short if it lacks more than both of these. Stated lengths are a little inexact.
 _MOST_MISSING_S = 0.5
@@ -74,38 +72,50 @@ class Timeline:
         self._may_be_spliced = format_has(container, Flags.ts_discont)
         self.seekable = self.has_stamps
         # 0 where it is unknown.
-        self.length_s = _stated_length_s(container, stream, self.fps) if self.has_stamps else 0.0
-        # A stated length spans any jump of the clock, and a seek by time would land anywhere.
-        is_small = 0 < (container.size or 0) < _MOST_SCANNED_BYTES
-        self.needs_scan = is_small and (self._may_be_spliced or not self.has_stamps)
+        self._stated_s = _stated_length_s(container, stream, self.fps) if self.has_stamps else 0.0
+        self.length_s = self._stated_s
+        self.gaps: Gaps | None = None  # known after `scan`
+        self.can_scan = 0 < (container.size or 0) < _MOST_SCANNED_BYTES
+        # Its stated length may span a restart of the clock, and a seek by time land anywhere.
+        self.is_doubtful = self._may_be_spliced or not self.has_stamps
 
     def scan(self, container: InputContainer) -> None:
-        """Measure the length from a newly opened container's packets, without decoding them."""
-        clock = self._clock(origin_s=None)
-        last_s = 0.0
-        with suppress(av.FFmpegError):
-            for packet in container.demux(video_stream(container, self._name)):
-                if not packet.size:
-                    continue
-                if self.has_stamps and packet.dts is not None and packet.time_base:
-                    last_s = clock(float(packet.dts * packet.time_base))
-                else:
-                    last_s = clock(None)
-        scanned_s = last_s + 1 / self.fps
-        self.seekable = self.has_stamps and abs(scanned_s - self.length_s) < _LENGTH_AGREEMENT_S
-        self.length_s = scanned_s
+        """Find the length and the gaps from a newly opened container, without decoding."""
+        clock = self.clock()
+        times_s = []
+        spans_s = []
+        for _, time_s, gap_s in clock.timed(self._packet_stamps(container)):
+            times_s.append(time_s)
+            if gap_s:
+                spans_s.append((time_s - gap_s, time_s))
+        self.gaps = Gaps(spans_s)
+        if not times_s:
+            return
+        scanned_s = times_s[-1] - times_s[0] + 1 / self.fps
+        if self.is_doubtful:
+            self.seekable &= abs(scanned_s - self._stated_s) < _LENGTH_AGREEMENT_S
+        # A corrupt stamp makes a header state a length that is far too great.
+        if self.is_doubtful or scanned_s < self._stated_s - clock.least_gap_s:
+            self.length_s = scanned_s
+        if spans_s:  # a stated rate may be the mean over the gaps too
+            steps_s = np.diff(times_s)
+            usual_s = steps_s[steps_s <= clock.least_gap_s]
+            self.fps = round(float(1 / usual_s.mean()), 3) if len(usual_s) else self.fps
 
     def clock(self) -> Clock:
         """A new clock, for decoding from anywhere in the file."""
-        return self._clock(self._origin_s)
+        wrap_s = _MPEG_WRAP_S if self._may_be_spliced else None
+        return Clock(1 / self.fps, self._origin_s, wrap_s)
 
     def seek(self, container: InputContainer, time_s: float) -> float:
         """Go to the key frame at or before a time, and return its time; -inf where that fails."""
         stream = video_stream(container, self._name)
         if not self.seekable or not stream.time_base:
             return -math.inf
+        gaps = self.gaps or Gaps()
         for margin_s in _SEEK_MARGINS_S:
-            target = int((self._origin_s + max(0, time_s - margin_s)) / stream.time_base)
+            target_s = min(time_s, gaps.time_s(gaps.recorded_s(time_s) - margin_s))
+            target = int((self._origin_s + max(0, target_s)) / stream.time_base)
             stamp = _seek_to_key_frame(container, stream, target)
             if stamp is not None:
                 key_frame_s = float(stamp * stream.time_base) - self._origin_s
@@ -115,14 +125,21 @@ class Timeline:
 
     def ends_early(self, end_stamp_s: float) -> bool:
         """Whether packets that end at this stamp fall short of the stated length."""
-        if not self.has_stamps or not self.length_s or self._may_be_spliced:
+        if not self.has_stamps or not self._stated_s or self._may_be_spliced:
             return False
-        missing_s = self.length_s - (end_stamp_s - self._origin_s)
+        missing_s = self._stated_s - (end_stamp_s - self._origin_s)
         return missing_s > max(_MOST_MISSING_S, _MOST_MISSING_FRAMES / self.fps)
 
-    def _clock(self, origin_s: float | None) -> Clock:
-        gap_s = _LONGEST_SPLICED_GAP_S if self._may_be_spliced else _LONGEST_GAP_S
-        return Clock(1 / self.fps, max(gap_s, _LONGEST_GAP_FRAMES / self.fps), origin_s)
+    def _packet_stamps(self, container: InputContainer) -> Iterator[tuple[None, float | None]]:
+        """When each frame is decoded. Unlike the times at which they are shown, these rise."""
+        stream = video_stream(container, self._name)
+        unit_s = float(stream.time_base or 0) if self.has_stamps else 0.0
+        with suppress(av.FFmpegError):
+            for packet in container.demux(stream):
+                if packet.size and not unit_s:
+                    yield None, None
+                elif packet.size and packet.dts is not None:
+                    yield None, packet.dts * unit_s
 
 
 def _believable_fps(
