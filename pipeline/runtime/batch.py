@@ -1,45 +1,29 @@
 """Every clip under a folder, on this machine or on a Ray cluster."""
 
-import csv
 import hashlib
+import math
 import os
-from collections.abc import Iterator
+import signal
+import time
+from collections.abc import Generator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pipeline.chain import Pipeline
-from pipeline.core.files import write_atomically
 from pipeline.core.settings import Settings
 from pipeline.errors import InputError, StridecastError
-from pipeline.io.sinks.folder import RunFolder, read_summary
-from pipeline.io.sinks.tables import csv_text
+from pipeline.io.sinks import locks
+from pipeline.io.sinks.folder import RunFolder
+from pipeline.io.sinks.listing import read_summary
 from pipeline.io.video.opening import open_source
+from pipeline.runtime.batch_table import Row, refuse_foreign_table, row_of, write_table
+from pipeline.runtime.clips import find_clips
 from pipeline.runtime.run import Run
 
-_CLIP_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".ogv", ".flv", ".wmv", ".asf"),
-    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".mxf", ".dav"),
-    *(".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"),  # with no container
-}
 _RAY_RETRIES = 3  # for a clip whose worker dies
-_TABLE = "batch.csv"
-_COLUMNS = (
-    "clip",
-    "status",
-    "frames",
-    "duration_s",
-    "people",
-    "fps",
-    "calibration",
-    "crossings",
-    "zone_entries",
-    "warnings",
-    "ade_m",
-    "cover90",
-    "problem",
-)
-Row = dict[str, Any]  # of batch.csv, by column
+_TABLE_INTERVAL_S = 2.0  # a table of thousands of clips is not rewritten for each one skipped
 
 
 @dataclass(frozen=True)
@@ -49,7 +33,7 @@ class Job:
     name: str  # the clip's path within the batch's folder
     clip: Path
     output: Path
-    settings: Settings | str  # or why they could not be read
+    settings: Settings | str  # or why the clip cannot be run
 
 
 def find_jobs(
@@ -69,11 +53,10 @@ def find_jobs(
     base.changed(changes, "Options")  # a bad option is refused once, not for every clip
 
     jobs = []
-    for clip in sorted(folder.rglob("*")):
-        if _is_clip(clip) and not clip.is_relative_to(output):
-            name = clip.relative_to(folder)
-            settings = _clip_settings(folder, name, base, changes)
-            jobs.append(Job(name.as_posix(), clip, output / name, settings))
+    for clip, problem in find_clips(folder, output):
+        name = clip.relative_to(folder)
+        settings = problem or _clip_settings(folder, name, base, changes)
+        jobs.append(Job(name.as_posix(), clip, output / name, settings))
     if not jobs:
         raise InputError(f"{folder} holds no clips; give a folder with video files in or below it.")
     return jobs
@@ -84,24 +67,7 @@ def _check_output(folder: Path, output: Path) -> None:
         raise InputError(
             f"The results would be mixed with the clips in {folder}; choose another folder with -o."
         )
-    table = output / _TABLE
-    if table.exists():
-        rows = csv.reader(table.read_text("utf-8", "replace").splitlines())
-        if next(rows, None) != list(_COLUMNS):
-            raise InputError(
-                f"{table} was not written by a batch, so it will not be replaced; "
-                "move it, or choose another folder."
-            )
-
-
-def _is_clip(path: Path) -> bool:
-    """An earlier run's annotated video is not one."""
-    if path.suffix.lower() not in _CLIP_SUFFIXES or path.is_dir() or path.name.startswith("."):
-        return False
-    try:
-        return path.name not in read_summary(path.parent)["files"]
-    except InputError:  # not a run's folder
-        return True
+    refuse_foreign_table(output)
 
 
 def _clip_settings(
@@ -116,12 +82,38 @@ def _clip_settings(
         return str(error)
 
 
-def run_jobs(jobs: list[Job], ray_address: str | None = None) -> Iterator[Row]:
-    """Rows in the order in which the clips finish."""
-    if ray_address is None:
-        yield from map(run_job, jobs)
-    else:
-        yield from _run_on_ray(jobs, ray_address)
+def run_jobs(
+    jobs: list[Job], output: Path, ray_address: str | None = None
+) -> Generator[Row, None, None]:
+    """Rows in the order in which the clips finish. However it ends, batch.csv has every clip."""
+    ray = None if ray_address is None else _connect_to_ray(ray_address)
+    finished = (run_job(job) for job in jobs) if ray is None else _run_on_ray(jobs, ray)
+    rows: dict[str, Row] = {}
+
+    def save() -> None:
+        rows.update({job.name: _row_before_its_turn(job) for job in jobs if job.name not in rows})
+        write_table(output, rows.values())
+
+    saved_s = -math.inf
+    with locks.using(output), closing(finished):
+        try:
+            for row in finished:
+                rows[row["clip"]] = row
+                if row["status"] != "skipped" and time.monotonic() - saved_s > _TABLE_INTERVAL_S:
+                    save()
+                    saved_s = time.monotonic()
+                yield row
+        finally:
+            save()
+
+
+def _row_before_its_turn(job: Job) -> Row:
+    if isinstance(job.settings, str):
+        return _failed(job, job.settings)
+    with suppress(OSError):
+        if earlier := _current_summary(job, _fingerprint(job.clip, job.settings)):
+            return row_of(job.name, "skipped", earlier)
+    return row_of(job.name, "pending", {})
 
 
 def run_job(job: Job) -> Row:
@@ -138,25 +130,24 @@ def run_job(job: Job) -> Row:
 
 def _run_or_skip(job: Job, settings: Settings) -> Row:
     fingerprint = _fingerprint(job.clip, settings)
-    earlier = _whole_summary(job.output)
-    if earlier and earlier.get("fingerprint") == fingerprint:
-        return _row(job, "skipped", earlier)
+    if earlier := _current_summary(job, fingerprint):
+        return row_of(job.name, "skipped", earlier)
     folder = RunFolder(job.output, overwrite=True, inputs=[job.clip, *settings.input_files])
     with open_source(job.clip, settings.source) as source:
         run = Run(Pipeline(settings), source, folder, notes={"fingerprint": fingerprint})
         summary = run.execute()
-    return _row(job, "done" if summary["complete"] else "partial", summary)
+    return row_of(job.name, "done" if summary["complete"] else "partial", summary)
 
 
-def _whole_summary(output: Path) -> dict[str, Any] | None:
-    """The summary of an earlier run, if it finished and its files are all still there."""
+def _current_summary(job: Job, fingerprint: str) -> dict[str, Any] | None:
+    """The summary of an earlier run like this one, if it finished and its files are all there."""
     try:
-        summary = read_summary(output)
+        summary = read_summary(job.output)
     except InputError:
         return None
-    if summary.get("complete") and all((output / name).exists() for name in summary["files"]):
-        return summary
-    return None
+    is_whole = all((job.output / name).exists() for name in summary["files"])
+    is_current = summary.get("fingerprint") == fingerprint
+    return summary if summary.get("complete") and is_whole and is_current else None
 
 
 def _fingerprint(clip: Path, settings: Settings) -> str:
@@ -168,8 +159,7 @@ def _fingerprint(clip: Path, settings: Settings) -> str:
     return f"{status.st_size}-{int(status.st_mtime)}-{digest.hexdigest()[:24]}"
 
 
-def _run_on_ray(jobs: list[Job], address: str) -> Iterator[Row]:
-    ray = _connect_to_ray(address)
+def _run_on_ray(jobs: list[Job], ray: Any) -> Generator[Row, None, None]:
     try:
         task = ray.remote(num_cpus=1, max_retries=_RAY_RETRIES)(run_job)
         pending = {task.remote(job): job for job in jobs}
@@ -201,6 +191,7 @@ def _connect_to_ray(address: str) -> Any:
     # Left alone, Ray tries a dead address for a quarter of an hour.
     os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "5")
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, logging_level="critical", log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError):
@@ -208,28 +199,9 @@ def _connect_to_ray(address: str) -> Any:
             f"No Ray cluster answers at {address}; "
             "start one with `ray start --head`, and give its address."
         ) from None
+    signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in place
     return ray
 
 
-def write_table(output: Path, rows: list[Row]) -> Path:
-    """Write batch.csv, in order of clip, and return its path."""
-    by_clip = sorted(rows, key=lambda row: row["clip"])
-    cells = [[row[name] for name in _COLUMNS] for row in by_clip]
-    path = output / _TABLE
-    write_atomically(path, csv_text([_COLUMNS, *cells]).encode(errors="replace"))
-    return path
-
-
 def _failed(job: Job, problem: str) -> Row:
-    return _row(job, "failed", {"problem": problem})
-
-
-def _row(job: Job, status: str, summary: dict[str, Any]) -> Row:
-    scores = summary.get("forecasts") or {}
-    figures = summary | scores | {"clip": job.name, "status": status}
-    if lines := summary.get("lines"):
-        figures["crossings"] = sum(line["left_to_right"] + line["right_to_left"] for line in lines)
-    if zones := summary.get("zones"):
-        figures["zone_entries"] = sum(zone["entries"] for zone in zones)
-        figures["warnings"] = sum(zone["warnings"] for zone in zones)
-    return {name: figures.get(name) for name in _COLUMNS}
+    return row_of(job.name, "failed", {"problem": problem})

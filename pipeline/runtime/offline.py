@@ -1,6 +1,6 @@
 """Runs that start from a table: stored detections, or trajectories in metres."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,15 @@ from pipeline.analytics.monitor import ZoneMonitor
 from pipeline.chain import Pipeline
 from pipeline.core.columns import runs_of
 from pipeline.core.settings import Settings
-from pipeline.core.types import NO_IMAGE, Detections, Frame, Tracks
+from pipeline.core.types import NO_IMAGE, TICK_S, Detections, Frame, Tracks
 from pipeline.detection.stored import StoredDetector
 from pipeline.errors import InputError
 from pipeline.geometry.plane import GroundPlane
 from pipeline.io.calibration import calibration_text, load_calibration
 from pipeline.io.detections import read_detections
 from pipeline.io.sinks.folder import RunFolder
-from pipeline.io.sinks.tables import TableSink
 from pipeline.io.trajectories import read_trajectories
+from pipeline.runtime.recording import recording
 from pipeline.runtime.summary import Tally, progress_of
 from pipeline.survey import estimate_ground
 from pipeline.tracking.stored import StoredTracker
@@ -63,8 +63,11 @@ def track_file(
                 number = number + 1 if len(pipeline.tracker.every_box_px) else detected
                 yield Frame(NO_IMAGE, (number - 1) / fps, number)
 
-    details = {"frames": max(by_frame, default=0), "source_fps": fps, "size_px": size_px}
-    return _record(pipeline, frames(), path, folder, details, write_tracks=True)
+    def details(latest: Frame | None) -> dict[str, Any]:
+        # Frames that were skipped for being empty count too.
+        return {"frames": latest.number if latest else 0, "source_fps": fps, "size_px": size_px}
+
+    return _record(pipeline, frames(), fps, path, folder, details, write_tracks=True)
 
 
 def forecast_file(
@@ -90,7 +93,14 @@ def forecast_file(
     tracker = StoredTracker(tracks_at, people=len(np.unique(rows.ids)))
     pipeline = Pipeline(settings, detector=StoredDetector(), tracker=tracker, ground=_PLAN)
     frames = (Frame(NO_IMAGE, time_s, number) for number, time_s in enumerate(moments, 1))
-    return _record(pipeline, frames, path, folder, {}, write_tracks=False)
+    times_s = list(moments)
+    step_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else TICK_S
+
+    def details(latest: Frame | None) -> dict[str, Any]:
+        # A table's clock may start anywhere.
+        return {"duration_s": round(latest.time_s - times_s[0] + step_s, 3) if latest else 0.0}
+
+    return _record(pipeline, frames, 1 / step_s, path, folder, details, write_tracks=False)
 
 
 def _ground_of(
@@ -109,24 +119,27 @@ def _ground_of(
 def _record(
     pipeline: Pipeline,
     frames: Iterable[Frame],
+    fps: float,
     path: Path,
     folder: RunFolder,
-    details: dict[str, Any],
+    details: Callable[[Frame | None], dict[str, Any]],
     write_tracks: bool,
 ) -> dict[str, Any]:
-    tally = Tally()
+    """`details` gives keys of the summary from the latest frame."""
+    tally = Tally(fps)
 
     def summary(complete: bool) -> dict[str, Any]:
         findings, stage_s = progress_of(pipeline)
-        return tally.summary(complete, pipeline.settings, stage_s, str(path)) | findings | details
+        counts = tally.summary(complete, pipeline.settings, stage_s, str(path))
+        return counts | findings | details(tally.latest)
 
-    folder.begin(summary(complete=False))
-    with TableSink(folder, pipeline.settings.output.mixtures, write_tracks) as sink:
+    with recording(folder, summary, pipeline.settings.output.mixtures, write_tracks) as tables:
         for frame in frames:
             result = pipeline.step(frame)
-            tally.count(frame)
-            with pipeline.stopwatch(sink.stage):
-                sink.write(result, NO_IMAGE)
-    finished = summary(complete=True)
-    folder.summarise(finished)
+            tally.count(result)
+            with pipeline.stopwatch(tables.stage):
+                tables.write(result, NO_IMAGE)
+        tables.close()
+        finished = summary(complete=True)
+        folder.finish(finished)
     return finished

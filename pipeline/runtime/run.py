@@ -14,20 +14,20 @@ import numpy as np
 from pipeline.chain import Pipeline
 from pipeline.core.threads import ahead
 from pipeline.core.types import NO_IMAGE, Frame, Result
-from pipeline.errors import OutputError, StridecastError
+from pipeline.errors import StridecastError
 from pipeline.geometry.plane import GroundPlane
 from pipeline.io.calibration import calibration_text
 from pipeline.io.sinks.base import Sink
 from pipeline.io.sinks.folder import RunFolder
-from pipeline.io.sinks.tables import TableSink
 from pipeline.io.sinks.video import VideoSink
 from pipeline.io.video.source import Source
 from pipeline.overlay.blur import pixelated
+from pipeline.runtime.recording import recording
 from pipeline.runtime.separate import SeparatePipeline
 from pipeline.runtime.summary import Tally, progress_of
 
 _FRAMES_AHEAD = 4  # decoded and waiting
-_SUMMARY_INTERVAL_S = 5.0  # the most that a killed run's summary can be behind
+_SCENE_INTERVAL_S = 5.0  # how often a scene that is not known yet is asked for again
 _MOST_CATCHING_UP_S = 0.2  # after a pause, a paced run plays on instead of racing
 
 
@@ -51,7 +51,7 @@ class Run:
         self.stopped = threading.Event()
         self._paced = paced
         self._notes = notes or {}
-        self._tally = Tally()
+        self._tally = Tally(source.fps)
         self._findings: dict[str, Any] = {}
         self._stage_s: dict[str, float] = {}
 
@@ -67,39 +67,50 @@ class Run:
             raise StridecastError("Stopped before the first frame; nothing was written.")
         # The stages already fill the cores, and OpenCV's own threads would only fight them.
         cv2.setNumThreads(1)
-        self._tally = Tally()
-        if self.folder:
-            self.folder.begin(self._summary(complete=False))
-        self._save_scene()
-        try:
+        self._tally = Tally(self.source.fps)
+        folder = self.folder
+        if not folder:
+            self._process(viewers)
+            return self._summary(self._is_complete())
+
+        mixtures = self.pipeline.settings.output.mixtures
+        with recording(folder, self._summary, mixtures, live=self.source.is_live) as tables:
+            self._save_scene()
             with ExitStack() as stack:
-                sinks = [stack.enter_context(sink) for sink in self._recorders()]
-                results = stack.enter_context(closing(self._results()))
-                self._deliver(results, [*sinks, *viewers])
+                recorders = [stack.enter_context(sink) for sink in self._recorders(folder)]
+                self._process([tables, *recorders, *viewers])
             # A file's scene is the surveyed one, which the calibration refers to.
             # A live one is at its best last.
             self._save_scene(again=self.source.is_live)
-        except BaseException:
-            with suppress(OutputError):
-                self._save_summary(complete=False)
-            raise
-        # Stopping is the only way in which a live run ends.
-        interrupted = self.stopped.is_set() and not self.source.is_live
-        return self._save_summary(complete=not (interrupted or self.source.cut_short))
+            if self._is_interrupted():
+                return tables.save()
+            tables.close()
+            summary = self._summary(self._is_complete())
+            folder.finish(summary)
+        return summary
 
-    def _recorders(self) -> Iterator[Sink]:
+    def _is_interrupted(self) -> bool:
+        """Stopping is the only way in which a live run ends, so that is no interruption."""
+        return self.stopped.is_set() and not self.source.is_live
+
+    def _is_complete(self) -> bool:
+        return not (self._is_interrupted() or self.source.cut_short)
+
+    def _process(self, sinks: Sequence[Sink]) -> None:
+        with closing(self._results()) as results:
+            self._deliver(results, sinks)
+
+    def _recorders(self, folder: RunFolder) -> Iterator[Sink]:
+        """What is written besides the tables."""
         settings = self.pipeline.settings
-        folder = self.folder
-        if not folder:
-            return
-        yield TableSink(folder, settings.output.mixtures)
         if not settings.output.video:
             return
         if settings.output.sound and not settings.overlay.blur:
             self.source.keep_sound()
 
         def path_of(segment: int) -> Path:
-            return folder.claim("annotated.mp4" if segment == 1 else f"annotated-{segment:05}.mp4")
+            folder.let_go(_video_name(segment - 1))
+            return folder.claim(_video_name(segment))
 
         source = self.source
         yield VideoSink(path_of, source.fps, settings.output, source.is_live, source.sound)
@@ -126,27 +137,22 @@ class Run:
     def _deliver(self, results: Iterable[Result], sinks: Sequence[Sink]) -> None:
         wants_image = any(sink.wants_image for sink in sinks)
         in_place = not self.source.is_live  # a live source shows its last frame again in a silence
-        summarised_s = time_zero_s = time.monotonic()
+        scene_saved_s = time_zero_s = time.monotonic()
         for result in results:
             image = self.pipeline.draw(result, in_place) if wants_image else NO_IMAGE
             if self._paced:
                 time_s = result.frame.time_s
+                if result.frame.after_gap:  # nobody wants to sit through it
+                    time_zero_s = time.monotonic() - time_s
                 time_zero_s = max(time_zero_s, time.monotonic() - time_s - _MOST_CATCHING_UP_S)
                 self.stopped.wait(time_zero_s + time_s - time.monotonic())
-            self._tally.count(result.frame)
+            self._tally.count(result)
             for sink in sinks:
                 with self.pipeline.stopwatch(sink.stage):
                     sink.write(result, image)
-            if self.folder and time.monotonic() - summarised_s > _SUMMARY_INTERVAL_S:
-                summarised_s = time.monotonic()
+            if time.monotonic() - scene_saved_s > _SCENE_INTERVAL_S:
+                scene_saved_s = time.monotonic()
                 self._save_scene()
-                self._save_summary(complete=False)
-
-    def _save_summary(self, complete: bool) -> dict[str, Any]:
-        summary = self._summary(complete)
-        if self.folder:
-            self.folder.summarise(summary)
-        return summary
 
     def _summary(self, complete: bool) -> dict[str, Any]:
         if isinstance(self.pipeline, Pipeline):
@@ -182,6 +188,10 @@ class Run:
             if self.pipeline.settings.overlay.blur:  # someone who never moved is part of it
                 background = pixelated(background)
             folder.save("scene.jpg", cv2.imencode(".jpg", background)[1].tobytes())
+
+
+def _video_name(segment: int) -> str:
+    return "annotated.mp4" if segment == 1 else f"annotated-{segment:05}.mp4"
 
 
 def _scene(pipeline: Pipeline) -> tuple[GroundPlane | None, np.ndarray | None]:

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from pipeline.chain import Pipeline
 from pipeline.core.settings import Settings
-from pipeline.core.types import Frame
+from pipeline.core.types import Frame, Result
 
 Progress = tuple[dict[str, Any], dict[str, float]]  # keys of the summary, and stages' seconds
 _DELAYS_KEPT = 10_000  # several minutes of frames
@@ -17,28 +18,41 @@ _WARM_UP_FRAMES = 10  # left out of the frame rate, as the peer's are in the ben
 
 
 class Tally:
-    """Counts a run's frames, its speed, and the silences and delay of a live source."""
+    """Counts a run's frames and people, its speed and gaps, and a live source's silences and delay.
 
-    def __init__(self) -> None:
+    `fps` is the source's nominal rate.
+    """
+
+    def __init__(self, fps: float) -> None:
         self.frames = 0
-        self._latest: Frame | None = None
+        self.latest: Frame | None = None
+        self._frame_s = 1 / fps  # how long the latest frame lasts: as long as the one before it
+        self._ids: set[int] = set()  # the tracker's own count runs ahead of what is written
         self._timed_from = 0, time.perf_counter()  # a count of frames, and when it was reached
+        self._gaps_s: list[list[float]] = []
         self._silences_s: list[list[float]] = []
         self._delays_s: deque[float] = deque(maxlen=_DELAYS_KEPT)
 
-    def count(self, frame: Frame) -> None:
+    def count(self, result: Result) -> None:
         """Call once for each frame, when it has been drawn."""
+        frame = result.frame
+        latest = self.latest
         if self.frames + 1 == _WARM_UP_FRAMES:
             self._timed_from = self.frames + 1, time.perf_counter()
         self.frames += 1
-        had_signal = self._latest.signal if self._latest else True
+        self._ids.update(result.tracks.ids.tolist())
+        if frame.after_gap:
+            self._gaps_s.append([self._duration_s(), round(frame.time_s, 3)])
+        elif latest and frame.number == latest.number + 1:
+            self._frame_s = frame.time_s - latest.time_s
+        had_signal = latest.signal if latest else True
         if had_signal and not frame.signal:
-            self._silences_s.append([self._duration_s(), 0])
-        self._latest = frame
+            self._silences_s.append([round(latest.time_s, 3) if latest else 0.0, 0])
         if not (had_signal and frame.signal):
-            self._silences_s[-1][1] = self._duration_s()
+            self._silences_s[-1][1] = round(frame.time_s, 3)
         if frame.captured_at_s and frame.signal:
             self._delays_s.append(time.time() - frame.captured_at_s)
+        self.latest = frame
 
     def summary(
         self, complete: bool, settings: Settings, stage_s: dict[str, float], source: str
@@ -47,12 +61,14 @@ class Tally:
         untimed_frames, started_s = self._timed_from
         frames = max(1, self.frames)
         return {
-            "stridecast": version("stridecast"),
+            "stridecast": _release(),
             "complete": complete,
             "source": source,
             "frames": self.frames,
             "dropped_frames": 0,
             "duration_s": self._duration_s(),
+            "gaps_s": self._gaps_s,
+            "people": len(self._ids),
             "fps": round((self.frames - untimed_frames) / (time.perf_counter() - started_s), 1),
             "stage_ms": {name: round(1000 * each / frames, 3) for name, each in stage_s.items()},
             "no_signal_s": self._silences_s,
@@ -61,7 +77,7 @@ class Tally:
         }
 
     def _duration_s(self) -> float:
-        return round(self._latest.time_s, 3) if self._latest else 0.0
+        return round(self.latest.time_s + self._frame_s, 3) if self.latest else 0.0
 
     def _delay_ms(self) -> dict[str, float] | None:
         if not self._delays_s:
@@ -70,11 +86,15 @@ class Tally:
         return {"median": round(median_ms, 1), "p99": round(p99_ms, 1)}
 
 
+@cache
+def _release() -> str:
+    return version("stridecast")
+
+
 def progress_of(pipeline: Pipeline) -> Progress:
     """What the stages have found so far, and how long they have taken."""
     ground = pipeline.ground
     findings = {
-        "people": pipeline.tracker.people,
         "calibration": "measured" if ground and ground.kind == "measured" else "estimated",
         "ground": ground.kind if ground else None,
         "camera_moved": pipeline.scene.camera_moved,

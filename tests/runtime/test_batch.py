@@ -4,6 +4,7 @@ import csv
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,9 @@ import psutil
 import pytest
 from helpers import ffmpeg, refusal, running, stridecast, summary_of, wait_for
 
+from pipeline import InputError
 from pipeline.core.assets import asset
+from pipeline.runtime.batch import find_jobs, run_jobs
 
 # The head's API server is left out: even with usage statistics off, it asks cloud metadata
 # addresses and reports to Ray's makers.
@@ -66,6 +69,47 @@ def test_a_bad_clip_is_reported_and_only_what_changed_is_redone(archive):
     (archive / "=south/day.mp4.toml").write_text("[tracker]\nmemory_s = 1\n")
     stridecast("batch", archive, "-o", output)
     assert statuses(output) == {"'=south/day.mp4": "done", "north/day.mp4": "skipped"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_batch_lists_every_clip(small_clip, long_clip, tmp_path, number):
+    clips = tmp_path / "clips"
+    output = tmp_path / "results"
+    clips.mkdir()
+    ffmpeg("-i", small_clip, "-t", 0.3, "-c", "copy", clips / "b.mp4")
+    assert [row["status"] for row in run_jobs(find_jobs(clips, output, None, {}), output)] == [
+        "done"
+    ]
+    (clips / "a.mp4").symlink_to(long_clip)
+    (clips / "c.mp4").symlink_to(small_clip)
+
+    with running("batch", clips, "-o", output) as batch:
+        wait_for((output / "a.mp4/annotated.mp4").exists)
+        with pytest.raises(InputError, match="in use by another run"):
+            next(run_jobs(find_jobs(clips, output, None, {}), output))
+        batch.send_signal(number)
+        printed, complaints = batch.communicate(timeout=20)
+    assert (batch.returncode, complaints) == (3, "")
+    assert "3 not reached" in printed
+    assert statuses(output) == {"a.mp4": "pending", "b.mp4": "skipped", "c.mp4": "pending"}
+    assert not summary_of(output / "a.mp4")["complete"]
+
+
+def test_links_are_followed_but_not_round_a_loop(tmp_path):
+    clips = tmp_path / "clips"
+    output = tmp_path / "results"
+    for folder in (clips, output, tmp_path / "disk"):
+        folder.mkdir()
+        (folder / "day.mp4").touch()
+    (clips / "north").symlink_to(tmp_path / "disk")
+    (clips / "north/back").symlink_to(clips)
+    (clips / "up").symlink_to(tmp_path)
+    (clips / "latest").symlink_to(output)
+    (clips / "unmounted").symlink_to(tmp_path / "absent")
+    jobs = find_jobs(clips, output, None, {})
+    assert [job.name for job in jobs] == ["day.mp4", "north/day.mp4", "unmounted"]
+    assert jobs[1].output == output / "north/day.mp4"
+    assert "link to nothing" in jobs[2].settings
 
 
 @pytest.fixture

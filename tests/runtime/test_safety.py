@@ -12,7 +12,7 @@ from importlib.metadata import version
 import numpy as np
 import pytest
 from common import ROOT, YOLO
-from helpers import ffmpeg, frame_times, refusal, running, stridecast, summary_of, table, wait_for
+from helpers import frame_times, refusal, running, stridecast, summary_of, table, wait_for
 
 from pipeline import InputError, Pipeline, Settings, load_calibration, load_forecaster, open_source
 from pipeline.apps.cli.main import _explain
@@ -22,13 +22,6 @@ from pipeline.io.sinks.folder import RunFolder
 from pipeline.io.sinks.video import VideoSink
 from pipeline.io.video.pictures import FrameConverter
 from pipeline.runtime.run import Run
-
-
-@pytest.fixture(scope="module")
-def long_clip(small_clip, tmp_path_factory):
-    path = tmp_path_factory.mktemp("long") / "long.mp4"
-    ffmpeg("-stream_loop", 200, "-i", small_clip, "-c", "copy", path)
-    return path
 
 
 class FrameCounter(Sink):

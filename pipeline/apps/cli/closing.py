@@ -60,22 +60,31 @@ def _summary_lines(
     for line in summary["lines"]:
         yield "Line", _LINE.format(**line)
     if spans_s := summary["no_signal_s"]:
-        total_s = sum(end_s - start_s for start_s, end_s in spans_s)
-        yield "No signal", f"{total_s:.0f} s in {len(spans_s)} spans"
+        yield "No signal", _total(spans_s)
+    if spans_s := summary["gaps_s"]:
+        yield "Gaps", f"{_total(spans_s)} were not recorded"
     if not summary["complete"]:
         problem = summary.get("problem") or "stopped before the end; everything so far is kept."
         yield "Incomplete", problem
     if folder:
         names = sorted(folder.files)[:_MOST_FILES_LISTED]
-        yield "Files", f"{folder.path}: {', '.join(names)}"
+        yield "Files", f"{folder.location}: {', '.join(names)}"
+        if folder.location != folder.path:
+            yield "Kept", f"the earlier run, in {folder.path}"
 
 
-def print_batch(rows: list[dict[str, Any]], table: Path | None) -> None:
+def _total(spans_s: list[list[float]]) -> str:
+    total_s = sum(end_s - start_s for start_s, end_s in spans_s)
+    return f"{total_s:.0f} s in {len(spans_s)} spans"
+
+
+def print_batch(rows: list[dict[str, Any]], not_reached: int, table: Path) -> None:
     """A line for each clip, and how many ended in each way."""
     columns = ("clip", "status", "frames", "people", "fps")
     by_clip = sorted(rows, key=lambda row: row["clip"])
     print_table(columns, ([row[name] for name in columns] for row in by_clip))
     counts = Counter(row["status"] for row in rows)
+    counts += Counter({"not reached": not_reached})  # which leaves out a count of 0
     outcomes = ", ".join(f"{count} {status}" for status, count in counts.items())
     print(f"{outcomes}. The table is {table}.")
 

@@ -171,9 +171,12 @@ def forecasts(
         from pipeline.research.evaluation.pictures import pictures
 
         folder.begin({"complete": False})
-        for name, content in pictures(scored, models, scenes):
-            folder.save(name, content)
-        folder.summarise({"complete": True, "stream": stream, "noise_m": noise, "scores": scores})
+        try:
+            for name, content in pictures(scored, models, scenes):
+                folder.save(name, content)
+            folder.finish({"complete": True, "stream": stream, "noise_m": noise, "scores": scores})
+        finally:
+            folder.release()
         print(f"Wrote {folder.path}: {', '.join(folder.files)}")
 
 

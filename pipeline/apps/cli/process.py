@@ -1,6 +1,8 @@
 """The commands that make run folders."""
 
 import logging
+import signal
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -147,6 +149,7 @@ def track(
         width, height = options.parse_size(size, "--size", "1920x1080")
         size_px = (round(width), round(height))
     folder = RunFolder(output, overwrite, [detections, *settings.input_files])
+    _treat_sigterm_as_ctrl_c()
     summary = track_file(detections, folder, settings, size_px)
     print_summary(summary, folder)
 
@@ -168,6 +171,7 @@ def forecast(
 
     settings = options.settings_from(config, forecaster=forecaster, device=device)
     folder = RunFolder(output, overwrite, [trajectories, *settings.input_files])
+    _treat_sigterm_as_ctrl_c()
     summary = forecast_file(trajectories, folder, settings, fps, scale)
     print_summary(summary, folder)
 
@@ -184,22 +188,31 @@ def batch(
     blur: options.Blur = False,
 ) -> None:
     """Run every clip under a folder, skipping those already done."""
+    _treat_sigterm_as_ctrl_c()
     from pipeline.apps.cli.closing import print_batch, progress_bar
-    from pipeline.runtime.batch import find_jobs, run_jobs, write_table
+    from pipeline.runtime.batch import find_jobs, run_jobs
+    from pipeline.runtime.batch_table import TABLE
 
     changes = options.changes_from(
         detector=detector, forecaster=forecaster, device=device, no_video=no_video, blur=blur
     )
     jobs = find_jobs(folder, output, config, changes)
     rows = []
-    try:
-        with progress_bar() as progress:
-            for row in progress.track(run_jobs(jobs, ray), len(jobs), description="Clips"):
-                rows.append(row)
-                if row["problem"]:
-                    _log.warning(f"{row['clip']}: {row['problem']}")
-    finally:
-        table = write_table(output, rows) if rows else None
-    print_batch(rows, table)
-    if any(row["status"] not in ("done", "skipped") for row in rows):
+    with (
+        suppress(KeyboardInterrupt),
+        progress_bar() as progress,
+        closing(run_jobs(jobs, output, ray)) as finished,
+    ):
+        for row in progress.track(finished, len(jobs), description="Clips"):
+            rows.append(row)
+            if row["problem"]:
+                _log.warning(f"{row['clip']}: {row['problem']}")
+    not_reached = len(jobs) - len(rows)
+    print_batch(rows, not_reached, output / TABLE)
+    if not_reached or any(row["status"] not in ("done", "skipped") for row in rows):
         raise Exit(options.EXIT_INCOMPLETE)
+
+
+def _treat_sigterm_as_ctrl_c() -> None:
+    """It is how a service manager or a scheduler asks a command to stop."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -46,22 +46,26 @@ def export(
     """Write a run for another tool, or draw its video again."""
     from pipeline.apps.review.exports import TEXT_FORMATS
     from pipeline.apps.review.finished import FinishedRun
-    from pipeline.core.files import write_atomically
+    from pipeline.core.files import replacing, writing
 
     finished = FinishedRun(run)
     name = _EXPORT_NAMES[kind]
     path = output or run / name
     options.refuse_existing(path, overwrite)
     _refuse_unless_earlier_export(path, finished, name)
+    is_in_run = path.resolve() == (run / name).resolve()
+    destination = finished.folder.adding(name) if is_in_run else replacing(path)
     if kind == "video":
         from pipeline.apps.review.redraw import Redrawing
 
         settings = finished.settings.overridden(config).changed(options.changes_from(blur=blur))
         redrawing = Redrawing(finished, settings, source)
-        redrawing.write(output or finished.folder.claim(name))
+        with writing(path), destination as partial:
+            redrawing.write(partial)
     else:
         text = TEXT_FORMATS[kind](finished)
-        write_atomically(output or finished.folder.claim(name), text.encode())
+        with writing(path), destination as partial:
+            partial.write_bytes(text.encode())
     print(f"Wrote {path}")
 
 
@@ -80,5 +84,7 @@ def report(run: RunPath) -> None:
     from pipeline.apps.review.report import report_html
 
     finished = FinishedRun(run)
-    path = finished.folder.save("report.html", report_html(finished).encode())
-    print(f"Wrote {path}")
+    html = report_html(finished)
+    with finished.folder.adding("report.html") as partial:
+        partial.write_bytes(html.encode())
+    print(f"Wrote {run / 'report.html'}")

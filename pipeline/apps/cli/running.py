@@ -17,6 +17,7 @@ from pipeline.core.types import Result
 from pipeline.io.sinks.base import Sink
 from pipeline.io.sinks.folder import RunFolder, unused_folder
 from pipeline.io.sinks.window import KEYS, WindowSink, require_display
+from pipeline.io.video.gaps import Gaps
 from pipeline.io.video.opening import open_source
 from pipeline.io.video.source import Source
 from pipeline.runtime.run import Run
@@ -26,14 +27,20 @@ from pipeline.runtime.separate import SeparatePipeline
 class _ProgressSink(Sink):
     stage = "progress"
 
-    def __init__(self, progress: Progress, duration_s: float | None) -> None:
+    def __init__(self, progress: Progress, source: Source) -> None:
         self._progress = progress
-        self._task = progress.add_task("Surveying the scene", total=duration_s)
+        self._gaps = source.gaps or Gaps()  # they take no work, so the bar leaves them out
+        self._skipped_s = 0.0
+        total_s = source.duration_s and self._gaps.recorded_s(source.duration_s)
+        self._task = progress.add_task("Surveying the scene", total=total_s)
 
     def write(self, result: Result, image: np.ndarray) -> None:
         time_s = result.frame.time_s
         state = f"{len(result.tracks):3} people" if result.frame.signal else "No signal"
-        self._progress.update(self._task, completed=time_s, description=f"{time_s:6.0f} s {state}")
+        if result.frame.after_gap:
+            self._skipped_s = time_s - self._gaps.recorded_s(time_s)
+        done_s = time_s - self._skipped_s
+        self._progress.update(self._task, completed=done_s, description=f"{time_s:6.0f} s {state}")
 
 
 def run_source(
@@ -78,7 +85,7 @@ def run_source(
             viewers.append(stack.enter_context(LivePage(run, listener)))
             print(f"Watch at {listener.address}  (Ctrl-C ends the run)", file=sys.stderr)
         with progress_bar() as progress:
-            summary = run.execute([*viewers, _ProgressSink(progress, source.duration_s)])
+            summary = run.execute([*viewers, _ProgressSink(progress, source)])
     print_summary(summary, folder)
     return 0 if summary["complete"] else 3
 

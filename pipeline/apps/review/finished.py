@@ -12,7 +12,9 @@ from pipeline.core.settings import Settings
 from pipeline.errors import InputError
 from pipeline.geometry.plane import GroundPlane
 from pipeline.io.calibration import load_calibration
-from pipeline.io.sinks.folder import RunFolder, read_summary
+from pipeline.io.sinks.folder import RunFolder
+from pipeline.io.sinks.listing import read_summary
+from pipeline.io.sinks.reading import whole_rows
 from pipeline.io.sinks.tables import TRACK_COLUMNS
 from pipeline.io.tables import Table
 
@@ -36,7 +38,7 @@ class FinishedRun:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.summary = read_summary(path)
-        self.folder = RunFolder.reopen(path)
+        self.folder = RunFolder.reopen(path, self.summary)
         if "settings" not in self.summary:
             raise InputError(
                 f"{path} does not hold tracks or forecasts; "
@@ -47,12 +49,8 @@ class FinishedRun:
     @cached_property
     def tracks(self) -> TrackRows:
         """Every row of tracks.csv."""
-        names = TRACK_COLUMNS.split(",")
-        table = Table(self.path / "tracks.csv", names)
-        columns = [column for column in map(table.find, names) if column is not None]
-        if len(columns) < len(names):
-            raise InputError(f"{table.path} lacks a column; it needs {TRACK_COLUMNS}.")
-        rows = table.read(columns, may_be_empty=columns[names.index("score") :])
+        with whole_rows(self.path / "tracks.csv", bool(self.summary.get("complete"))) as file:
+            rows = _read_tracks(file)
         tracks = TrackRows(
             frames=rows[:, 0].astype(int),
             time_s=rows[:, 1],
@@ -74,3 +72,12 @@ class FinishedRun:
         """The plane that the run used, measured or estimated."""
         file = self.path / "calibration.toml"
         return load_calibration(file) if file.exists() else None
+
+
+def _read_tracks(file: Path) -> np.ndarray:
+    names = TRACK_COLUMNS.split(",")
+    table = Table(file, names)
+    columns = [column for column in map(table.find, names) if column is not None]
+    if len(columns) < len(names):
+        raise InputError(f"{table.path} lacks a column; it needs {TRACK_COLUMNS}.")
+    return table.read(columns, may_be_empty=columns[names.index("score") :])

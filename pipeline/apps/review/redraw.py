@@ -9,7 +9,6 @@ import numpy as np
 from pipeline.apps.review.finished import FinishedRun
 from pipeline.chain import Pipeline
 from pipeline.core.columns import runs_of
-from pipeline.core.files import replacing, writing
 from pipeline.core.settings import Settings
 from pipeline.core.types import Detections, Frame, Tracks
 from pipeline.detection.stored import StoredDetector
@@ -45,18 +44,14 @@ class Redrawing:
         )
 
     def write(self, path: Path) -> None:
-        """Write an MP4 file, whole or not at all."""
+        """Write an MP4 file."""
         pipeline = self._pipeline
         settings = pipeline.settings
         source = self._source
         pipeline.survey(source)
         if settings.output.sound and not settings.overlay.blur:
             source.keep_sound()
-        with (
-            writing(path),
-            replacing(path) as partial,
-            VideoSink(lambda _: partial, source.fps, settings.output, sound=source.sound) as sink,
-        ):
+        with VideoSink(lambda _: path, source.fps, settings.output, sound=source.sound) as sink:
             for result in pipeline.stream(self._frames()):
                 tracks = result.tracks
                 if result.ground:  # from above, the feet are not at the bottom of the box

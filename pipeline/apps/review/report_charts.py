@@ -8,39 +8,58 @@ from matplotlib.figure import Figure
 
 from pipeline.apps.review.finished import TrackRows
 from pipeline.io import charts
+from pipeline.io.video.gaps import Gaps
 
 _MOST_TIME_BINS = 240
 _LEAST_FRAMES_PER_BIN = 4
+_LEAST_FRAME_S = 1e-3  # the durations of 0.1.0 leave out the last frame
 _FASTEST_MPS = 3
 _SPEED_BINS = 30
 
 
-def people_over_time(tracks: TrackRows, summary: dict[str, Any]) -> bytes:
-    """The mean number of people in view, with the spans that had no signal."""
-    end_s = max(summary["duration_s"], tracks.time_s.max(), 1e-3)
-    frames = max(summary["frames"], tracks.frames.max())
-    bins = max(1, min(_MOST_TIME_BINS, frames // _LEAST_FRAMES_PER_BIN))
-    edges_s = np.linspace(0, end_s, bins + 1)
-    rows_per_bin, _ = np.histogram(tracks.time_s, edges_s)
-    people = rows_per_bin / np.maximum(_frames_per_bin(tracks, edges_s, frames), 1)
+def people_over_time(tracks: TrackRows, summary: dict[str, Any], gaps: Gaps) -> bytes:
+    """The mean number of people in view, with the spans that had no signal.
 
+    The axis skips the gaps, in which the count is unknown, and marks each with a line.
+    """
+    people, edges_s = people_per_bin(tracks, summary, gaps)
     figure, axes = _chart()
     axes.stairs(people, edges_s, fill=True, color=charts.BLUE, alpha=0.8)
     for number, span_s in enumerate(summary["no_signal_s"]):
         axes.axvspan(*span_s, color=charts.GREY, label=None if number else "no signal")
-    if summary["no_signal_s"]:
+    for number, (start_s, _) in enumerate(gaps.spans_s):
+        label = None if number else "gap, left out"
+        axes.axvline(gaps.recorded_s(start_s), color="black", linewidth=0.8, ls="--", label=label)
+    if gaps.spans_s:
+        axes.xaxis.set_major_formatter(lambda recorded_s, _: f"{gaps.time_s(recorded_s):.0f}")
+    if summary["no_signal_s"] or gaps.spans_s:
         axes.legend()
-    axes.set(xlabel="time, s", ylabel="people in view", xlim=(0, end_s))
+    axes.set(xlabel="time, s", ylabel="people in view", xlim=(0, edges_s[-1]))
     return charts.png(figure)
 
 
-def _frames_per_bin(tracks: TrackRows, edges_s: np.ndarray, frames: int) -> np.ndarray:
-    """A frame with nobody has no rows, so count by how frame numbers advance with time."""
-    known_frames, first_rows = np.unique(tracks.frames, return_index=True)
-    times_s = np.r_[0, tracks.time_s[first_rows], edges_s[-1]]
-    frame_at_edge = np.interp(edges_s, times_s, np.r_[1, known_frames, frames])
-    first_frames = np.ceil(frame_at_edge[:-1] - 1e-6)
-    return np.diff(np.r_[first_frames, frames + 1])
+def people_per_bin(
+    tracks: TrackRows, summary: dict[str, Any], gaps: Gaps
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean number of people [B], between edges [B + 1] in recorded seconds."""
+    known_frames, first_rows, people = np.unique(
+        tracks.frames, return_index=True, return_counts=True
+    )
+    known_s = gaps.each_recorded_s(tracks.time_s[first_rows])
+    frames = max(summary["frames"], known_frames[-1])
+    end_s = max(gaps.recorded_s(summary["duration_s"]), known_s[-1] + _LEAST_FRAME_S)
+    bins = max(1, min(_MOST_TIME_BINS, frames // _LEAST_FRAMES_PER_BIN))
+    edges_s = np.linspace(0, end_s, bins + 1)
+
+    # A frame with nobody has no rows, so count by how frame numbers advance with time.
+    frame_at_edge = np.interp(edges_s, np.r_[0, known_s, end_s], np.r_[1, known_frames, frames + 1])
+    first_frames = np.ceil(frame_at_edge)
+    frames_per_bin = np.diff(first_frames)
+    rows_per_bin, _ = np.histogram(known_frames, first_frames - 0.5, weights=people)
+    means = rows_per_bin / np.maximum(frames_per_bin, 1)
+    # At a slow frame rate a bin may hold no frame. It then shows the last one before it.
+    latest_filled = np.maximum.accumulate(np.where(frames_per_bin, np.arange(bins), 0))
+    return means[latest_filled], edges_s
 
 
 def speeds(speeds_mps: np.ndarray) -> bytes:

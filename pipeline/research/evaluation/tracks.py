@@ -9,6 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from pipeline.core.columns import runs_of
 from pipeline.errors import InputError
 from pipeline.geometry import boxes
+from pipeline.io.sinks.listing import read_summary
+from pipeline.io.sinks.reading import whole_rows
 from pipeline.io.sinks.tables import TRACK_COLUMNS
 from pipeline.io.tables import Table
 
@@ -43,7 +45,11 @@ class _ScoredFrame(NamedTuple):
 
 
 def evaluate_tracks(truth_file: Path, tracks_file: Path) -> dict[str, Any]:
-    """HOTA, DetA, AssA, MOTA and IDF1 in percent, identity switches, and the error in metres."""
+    """HOTA, DetA, AssA, MOTA and IDF1 in percent, identity switches, and the error in metres.
+
+    The error is None unless the tracks are in a run's folder whose metres were measured. An
+    incomplete run is scored as far as it got, which is given as `last_frame`.
+    """
     try:
         from trackeval.metrics import CLEAR, HOTA, Identity
     except ImportError:
@@ -51,7 +57,21 @@ def evaluate_tracks(truth_file: Path, tracks_file: Path) -> dict[str, Any]:
             'Scoring tracks needs TrackEval; install it with pip install ".[eval]" in a checkout.'
         ) from None
     truth, has_classes = _read_truth(truth_file)
-    frames = _score_frames(truth, _read_tracks(tracks_file), has_classes)
+    summary = _summary_beside(tracks_file)
+    is_complete = summary.get("complete", True)
+    with whole_rows(tracks_file, is_complete) as file:
+        tracks = _read_tracks(file)
+    if summary.get("ground") != "measured":  # an estimate has its own origin and axes
+        tracks[:, _TRACK_XY] = np.nan
+    if not is_complete:
+        last_frame = int(tracks[:, _FRAME].max(initial=summary.get("frames", 0)))
+        truth = truth[truth[:, _FRAME] <= last_frame]
+        if not len(truth):
+            raise InputError(
+                f"{tracks_file} is from a run that stopped before the first frame of "
+                f"{truth_file}; run it again."
+            )
+    frames = _score_frames(truth, tracks, has_classes)
     sequence = _trackeval_sequence(frames)
     figures = {}
     for metric in (HOTA, CLEAR, Identity):
@@ -66,7 +86,18 @@ def evaluate_tracks(truth_file: Path, tracks_file: Path) -> dict[str, Any]:
     errors_m = errors_m[np.isfinite(errors_m)]
     median_m = round(float(np.median(errors_m)), 3) if len(errors_m) else None
     scores["median_ground_error_m"] = median_m
+    if not is_complete:
+        scores["last_frame"] = last_frame
     return scores
+
+
+def _summary_beside(tracks_file: Path) -> dict[str, Any]:
+    """The summary of the run that wrote the file; empty if there is none."""
+    try:
+        summary = read_summary(tracks_file.parent)
+    except InputError:
+        return {}
+    return summary if tracks_file.name in summary["files"] else {}
 
 
 def _score_frames(truth: np.ndarray, tracks: np.ndarray, has_classes: bool) -> list[_ScoredFrame]:
