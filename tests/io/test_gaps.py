@@ -157,7 +157,9 @@ def test_watching_skips_the_gaps(tmp_path):
     assert 0.7 < time.monotonic() - started_s < 20
 
 
-@pytest.mark.parametrize(("gap_s", "start_s"), [(7200, 0), (3 * 86_400, 0), (7200, 100)])
+@pytest.mark.parametrize(
+    ("gap_s", "start_s"), [(7200, 0), (50_000, 0), (3 * 86_400, 0), (7200, 100)]
+)
 def test_the_video_and_its_sound_keep_their_times(tmp_path, gap_s, start_s):
     beeps = "aevalsrc='0.5*sin(3000*t)*between(mod(t,3),1,1.5)':d=9"
     inputs = "-f", "lavfi", "-i", "testsrc2=s=64x64:r=10:d=9", "-f", "lavfi", "-i", beeps

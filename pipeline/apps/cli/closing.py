@@ -62,7 +62,7 @@ def _summary_lines(
     if spans_s := summary["no_signal_s"]:
         yield "No signal", _total(spans_s)
     if spans_s := summary["gaps_s"]:
-        yield "Gaps", f"{_total(spans_s)} were not recorded"
+        yield "Gaps", f"{_total(spans_s)}, not recorded"
     if not summary["complete"]:
         problem = summary.get("problem") or "stopped before the end; everything so far is kept."
         yield "Incomplete", problem
@@ -75,7 +75,7 @@ def _summary_lines(
 
 def _total(spans_s: list[list[float]]) -> str:
     total_s = sum(end_s - start_s for start_s, end_s in spans_s)
-    return f"{total_s:.0f} s in {len(spans_s)} spans"
+    return f"{total_s:.0f} s in {len(spans_s)} {'span' if len(spans_s) == 1 else 'spans'}"
 
 
 def print_batch(rows: list[dict[str, Any]], not_reached: int, table: Path) -> None:

@@ -36,7 +36,9 @@ _X264_OPTIONS = {
 }
 _X264_THREADS = 3  # frames in flight, so that handing one over seldom waits
 _KEY_FRAME_INTERVAL_S = 4  # bounds how long a speck lasts, and how far a player decodes to seek
-_LONGEST_FRAME_S = 3 * 3600  # MP4 cannot hold a frame of 2**31 ticks, which is 6.6 hours
+# MP4 cannot hold a frame of 2**31 ticks, or 6.6 hours, so a gap is cut into pieces. The last one
+# may be twice this long.
+_GAP_PIECE_S = 3 * 3600
 _NTSC_DENOMINATOR = 1001  # so that 29.97 is stored as 30000/1001
 
 # FFmpeg's codes. OpenCV converts to YUV with BT.601's matrix, in the limited range.
@@ -107,6 +109,7 @@ class _Segment:
         self.start_s = start_s
         self._path = path
         self._last_pts = -1
+        self._held: av.Packet | None = None  # until the next one tells how long it lasts
         self._interval_pts = round(1 / fps / _TIME_BASE)
         width_px, height_px = size_px
         self._scale = min(1, (settings.max_height_px or height_px) / height_px)
@@ -122,12 +125,8 @@ class _Segment:
             self.write(self.start_s, black)
         last_s = self.start_s + self._last_pts / _PTS_PER_S
         # The last piece is the longest, so that no black picture comes just before a real one.
-        for piece in range(1, int((end_s - last_s) / _LONGEST_FRAME_S)):
-            time_s = last_s + piece * _LONGEST_FRAME_S
-            self.write(time_s, black)
-            if self._sound:
-                with self._errors():
-                    self._sound.divide_silence(time_s - self.start_s)
+        for piece in range(1, int((end_s - last_s) / _GAP_PIECE_S)):
+            self.write(last_s + piece * _GAP_PIECE_S, black)
 
     def write(self, time_s: float, image: np.ndarray) -> None:
         planes: np.ndarray = cv2.cvtColor(self._to_size(image), cv2.COLOR_BGR2YUV_I420)
@@ -179,12 +178,29 @@ class _Segment:
         return cv2.copyMakeBorder(image, 0, height_px % 2, 0, width_px % 2, cv2.BORDER_REPLICATE)
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        """Write a picture, or with None all that the encoder holds, and the sound up to there."""
+        """Write a picture, or with None all that the encoder holds."""
         for packet in self._stream.encode(frame):
-            packet.duration = self._interval_pts
-            self._container.mux_one(packet)
+            self._mux_held(end_pts=packet.pts or 0)
+            self._held = packet
+        if frame is None:
+            self._mux_held(end_pts=self._last_pts + self._interval_pts)
+
+    def _mux_held(self, end_pts: int) -> None:
+        """Write the held picture, and the sound until its end.
+
+        A fragment starts where the last one ended, so a wrong length would move the next frame.
+        """
+        packet = self._held
+        self._held = None
+        if packet is None:
+            return
+        start_pts = packet.pts or 0
+        packet.duration = end_pts - start_pts
+        self._container.mux_one(packet)
         if self._sound:
-            self._sound.write_until((self._last_pts + self._interval_pts) * _TIME_BASE)
+            if end_pts - start_pts > _GAP_PIECE_S * _PTS_PER_S / 2:
+                self._sound.divide_silence(start_pts / _PTS_PER_S)
+            self._sound.write_until(end_pts * _TIME_BASE)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
