@@ -79,10 +79,15 @@ def straight_down(folder: Path) -> dict:
     return evaluate_tracks(folder / "gt.txt", folder / "run/tracks.csv")
 
 
-def hard_scene(name: str, folder: Path) -> dict:
-    """The scores of a run on PETS, as a camera's day treats it."""
+def hard_clip(name: str, folder: Path) -> Path:
+    """PETS, as a camera's day treats it."""
     subprocess.run(["bash", TOOLS / "make_hard_scenes.sh", folder, name], check=True)
-    stridecast("run", folder / name, folder / f"{name}.mp4", *pets_options()[1:], "--no-video")
+    return folder / f"{name}.mp4"
+
+
+def hard_scene(name: str, folder: Path) -> dict:
+    """The scores of a run on that clip."""
+    stridecast("run", folder / name, hard_clip(name, folder), *pets_options()[1:], "--no-video")
     return evaluate_tracks(PETS_TRUTH, folder / name / "tracks.csv")
 
 

@@ -9,11 +9,11 @@ from filterpy.common import Q_discrete_white_noise, kinematic_kf
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import pdist
 
-from pipeline import Forecasts, Settings, load_calibration
+from pipeline import Frame, Result, Settings, Tracks, load_calibration
 from pipeline.analytics.monitor import ZoneMonitor
 from pipeline.apps.review.finished import FinishedRun
 from pipeline.core.columns import runs_of
-from pipeline.core.types import LEAD_S
+from pipeline.core.types import LEAD_S, NO_IMAGE
 from pipeline.geometry import boxes
 
 PETS_TRUTH = VIDEO / "pets09_s2l1/gt.txt"
@@ -140,14 +140,16 @@ def _true_events() -> tuple[list, list[dict]]:
     truth = np.loadtxt(PETS_TRUTH, delimiter=",")
     truth = truth[truth[:, FRAME].argsort(kind="stable")]
     settings = Settings.load(PETS_ZONES)
-    monitor = ZoneMonitor(load_calibration(VIDEO / "pets09_s2l1/points.csv"))
-    monitor.set_shapes(settings.zones, settings.lines)
+    ground = load_calibration(VIDEO / "pets09_s2l1/points.csv")
+    monitor = ZoneMonitor(settings.zones, settings.lines)
     entries = []
     for frame in runs_of(truth[:, FRAME]):
         rows = truth[frame]
         time_s = (rows[0, FRAME] - 1) / PETS_FPS
-        here = Forecasts(rows[:, ID].astype(int), rows[:, XY_M], np.zeros(len(rows)), time_s=time_s)
+        tracks = Tracks(ids=rows[:, ID].astype(int), xy_m=rows[:, XY_M])
+        here = Result(Frame(NO_IMAGE, time_s), tracks, ground=ground, is_tick=True)
         entries += [event for event in monitor.update(here) if event.kind == "enter"]
+    monitor.finish()
     return entries, monitor.totals()["lines"]
 
 

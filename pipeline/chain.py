@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from dataclasses import replace
 from os import PathLike
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
@@ -11,13 +12,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from pipeline.analytics.monitor import ZoneMonitor
+from pipeline.analytics.outline import require_on_ground
 from pipeline.core.arguments import has_methods, require
 from pipeline.core.frame_order import FrameOrder
 from pipeline.core.settings import Settings
 from pipeline.core.sharing import unshared
 from pipeline.core.threads import ahead
 from pipeline.core.timing import Stopwatch
-from pipeline.core.types import Detections, Event, Forecasts, Frame, Result, Tracks, View
+from pipeline.core.types import Detections, Event, Frame, ImageTracks, Result, Tracks, View
 from pipeline.detection.base import Detector, FunctionDetector
 from pipeline.detection.ignoring import IgnoredRegions
 from pipeline.detection.registry import load_detector
@@ -30,6 +32,7 @@ from pipeline.io.calibration import load_calibration
 from pipeline.io.video.source import Source
 from pipeline.overlay.overlay import Overlay
 from pipeline.projection.homography import project
+from pipeline.scene.notices import Notices
 from pipeline.scene.scene import Scene
 from pipeline.survey import survey
 from pipeline.tracking.stored import StoredTracker
@@ -69,10 +72,11 @@ class Pipeline:
             detector = FunctionDetector(detector)
         detector = detector or load_detector(settings.detector.model, settings.device)
 
-        self.scene = Scene(ground, size_px)
+        self.scene = Scene(ground, size_px, settings.ground.check)
         self.detector = unshared(detector)
         self.tracker = unshared(tracker or Tracker(settings.tracker.memory_s))
         self.forecaster = unshared(forecaster)
+        self.anticipates = True  # false where another process calls `anticipate`
         self._ignored = IgnoredRegions(settings.detector.ignore_px)
         self._changes: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
         self._lock = threading.Lock()
@@ -87,46 +91,49 @@ class Pipeline:
         """Take the next frame through every stage."""
         self._order.check(frame)
         self._apply_changes()
-        if not frame.signal:
-            self.tracker.update(frame.time_s, Detections())  # tracks age in a silence too
-            return Result(frame, ground=self.scene.observe(frame, detecting=False).ground)
         timed = self.stopwatch
-        detecting = self._schedule.is_due(frame.time_s)
+        detecting = frame.signal and self._schedule.is_due(frame.time_s)
 
-        with timed("scene"):  # the background model, the camera's drift and the ground
+        with timed("scene"):  # whether the camera can see, its background and its drift
             view = self.scene.observe(frame, detecting)
         with timed("detect"):
-            expected_px = self.tracker.every_box_px
-            detections = self.detector.detect(frame, view, expected_px) if detecting else None
+            self._follow_camera(view)
+            detections = self._detect(frame, view) if detecting else None
         with timed("track"):  # the Kalman filters, in pixels
-            wanted = detections and self._ignored.outside(detections)
-            image = frame.image if frame.image.size else None
-            in_pixels = self.tracker.update(
-                frame.time_s, wanted, image, view.ground, self.scene.size_px
-            )
-        with timed("project"):  # the homography
+            in_pixels = self._track(frame, view, detections)
+        with timed("project"):  # the homography, if these people bear it out
+            view = self.scene.measure(frame.time_s, view, in_pixels)
             tracks = project(in_pixels, view.ground)
-        with timed("forecast"):  # the Social-LSTM
-            forecasts, is_tick = self._forecast(frame.time_s, tracks, view)
-        with timed("zones"):
-            events = self._update_zones(forecasts) if is_tick else ()
         if detections is not None:
             with timed("scene"):  # the only flow backwards
                 self.scene.learn(frame, view, detections, in_pixels)
+        self._notices.update(view.sight, frame.time_s)
 
-        return Result(
+        result = Result(
             frame=frame,
             tracks=tracks,
-            forecasts=forecasts,
             ground=view.ground,
-            is_tick=is_tick,
-            places=self.zones.places if self.zones and view.ground else (),
-            events=events,
             changed=view.changed if view.changed.size else None,
             possible_people_px=self._possible_people_px(detections),
-            trusted=view.trusted,
-            camera_moves=view.camera_moves,
+            sight=view.sight,
         )
+        return self.anticipate(result) if self.anticipates else result
+
+    def anticipate(self, result: Result) -> Result:
+        """The end of `step`, which needs only the tracks: forecasts, then zones and lines."""
+        with self.stopwatch("forecast"):  # the Social-LSTM
+            placed = np.isfinite(result.tracks.xy_m[:, 0]) & bool(result.ground)
+            ids = result.tracks.ids[placed]
+            forecasts = self.forecaster.update(result.frame.time_s, ids, result.tracks.xy_m[placed])
+            result = replace(result, forecasts=forecasts, is_tick=forecasts.tick != self._tick)
+            self._tick = forecasts.tick
+        with self.stopwatch("zones"):
+            events = self.zones.update(result)
+        return replace(result, events=events, places=self.zones.places)
+
+    def finish(self) -> tuple[Event, ...]:
+        """After the last frame: the events that the end of the recording settles."""
+        return self.zones.finish()
 
     def stream(self, frames: Iterable[Frame]) -> Iterator[Result]:
         """The results of `step`, sooner: it works in a thread, a few frames ahead of the caller."""
@@ -161,24 +168,26 @@ class Pipeline:
         """Refuse a source that the calibration or the zones do not fit."""
         require(isinstance(source, Source), "survey", source, "what open_source returns")
         if self.scene.calibration:
-            _zones_on(self.scene.calibration.for_frame(source.size_px), self.settings)
+            ground = self.scene.calibration.for_frame(source.size_px)
+            require_on_ground(self.settings.shapes, ground)
 
     def reset(self) -> None:
         """Start again from time 0, keeping what the survey found."""
         for stage in (self.scene, self.detector, self.tracker, self.forecaster):
             stage.reset()
-        self.zones: ZoneMonitor | None = None  # they need the ground
+        self.zones = ZoneMonitor(self.settings.zones, self.settings.lines)
         self.overlay = Overlay(self.settings.overlay)
         self.stopwatch = Stopwatch()
+        self._notices = Notices()
         self._order = FrameOrder()
-        self._tick = -1
+        self._tick: int = -1
         least_rate_hz = self.settings.detector.least_rate_hz or self.detector.least_rate_hz
         # Blurring cannot skip a frame: someone might walk in unhidden.
         self._schedule = Schedule(math.inf if self.settings.overlay.blur else least_rate_hz)
 
     @property
     def ground(self) -> GroundPlane | None:
-        """As it lies in the first frame."""
+        """As it lies in the first view; None while it is unknown or not believed."""
         return self.scene.ground
 
     def request_change(self, changes: dict[str, Any]) -> Future[None]:
@@ -190,7 +199,7 @@ class Pipeline:
                 "start another run to change the rest."
             )
         if self.ground:
-            _zones_on(self.ground, settings)
+            require_on_ground(settings.shapes, self.ground)
         applied = Future[None]()
         self._changes.put((changes, applied))
         return applied
@@ -211,36 +220,37 @@ class Pipeline:
             except InputError as error:  # it clashes with a change that was queued before it
                 applied.set_exception(error)
                 continue
-            if self.zones:
-                self.zones.set_shapes(self.settings.zones, self.settings.lines)
+            self.zones.set_shapes(self.settings.zones, self.settings.lines)
             applied.set_result(None)
 
-    def _forecast(self, time_s: float, tracks: Tracks, view: View) -> tuple[Forecasts, bool]:
-        """Forecasts for everyone who has metres, and whether the forecaster took a step."""
-        if not view.ground:
-            return Forecasts(), False
-        placed = np.isfinite(tracks.xy_m[:, 0])
-        forecasts = self.forecaster.update(time_s, tracks.ids[placed], tracks.xy_m[placed])
-        is_tick = forecasts.tick != self._tick
-        self._tick = forecasts.tick
-        return forecasts, is_tick
+    def _follow_camera(self, view: View) -> None:
+        if not isinstance(self.tracker, Tracker):
+            return
+        if view.is_cut:
+            self.tracker.end_tracks()
+        elif view.knock is not None:
+            self.tracker.follow_knock(view.knock)
 
-    def _update_zones(self, forecasts: Forecasts) -> tuple[Event, ...]:
-        self.zones = self.zones or _zones_on(self.ground, self.settings)
-        return self.zones.update(forecasts)
+    def _detect(self, frame: Frame, view: View) -> Detections:
+        if view.sight.blind == "frozen":  # whoever it shows was there long ago
+            return Detections()
+        return self.detector.detect(frame, view, self.tracker.every_box_px)
+
+    def _track(
+        self, frame: Frame, view: View, detections: Detections | None
+    ) -> ImageTracks | Tracks:
+        if not frame.signal:
+            self.tracker.update(frame.time_s, Detections())  # tracks age in a silence too
+            return Tracks()
+        wanted = detections and self._ignored.outside(detections)
+        image = frame.image if frame.image.size else None
+        return self.tracker.update(frame.time_s, wanted, image, view.ground, self.scene.size_px)
 
     def _possible_people_px(self, detections: Detections | None) -> np.ndarray:
         possible_px = [self.tracker.every_box_px, self.detector.suspects_px]
         if detections:
             possible_px.append(detections.xyxy_px)
         return np.concatenate(possible_px)
-
-
-def _zones_on(ground: GroundPlane | None, settings: Settings) -> ZoneMonitor:
-    """Raises `InputError` for a shape that is not on the ground."""
-    zones = ZoneMonitor(ground)
-    zones.set_shapes(settings.zones, settings.lines)
-    return zones
 
 
 def _check_arguments(

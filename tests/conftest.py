@@ -3,12 +3,14 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
-from common import SHARED, TOOLS, pets_options
+from common import SHARED, TOOLS, VIDEO, clip, pets_options
 from helpers import ffmpeg, need, stridecast
 from hypothesis import settings
 
+from pipeline import load_calibration, open_source
 from pipeline.core.assets import asset
 from pipeline.research.rendering.scenes import Plaza
 
@@ -63,6 +65,25 @@ def awkward(shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("awkward")
     subprocess.run(["bash", TOOLS / "make_awkward_clips.sh", folder], check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def hard_tables(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+    subprocess.run([sys.executable, TOOLS / "make_hard_tables.py", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pets_images(shared):
+    """The first 20 s of PETS, at 7 frames a second."""
+    with open_source(clip("pets09_s2l1"), fps=7, duration_s=20) as source:
+        return [frame.image for frame in source]
+
+
+@pytest.fixture(scope="session")
+def pets_ground(shared):
+    return load_calibration(VIDEO / "pets09_s2l1/points.csv")
 
 
 @pytest.fixture(scope="module")

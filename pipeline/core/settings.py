@@ -47,6 +47,7 @@ class GroundSettings(Document):
     """`[ground]`: the calibration file. Without one, the ground plane is estimated."""
 
     calibration: str | None = None
+    check: bool = True
 
 
 class ForecasterSettings(Document):
@@ -161,7 +162,7 @@ class Settings(Document):
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        names = [shape.name for shape in (*self.zones, *self.lines)]
+        names = [shape.name for shape in self.shapes]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two zones or lines are named {name!r}; rename one")
@@ -197,6 +198,11 @@ class Settings(Document):
             elif change is not None:
                 values[key] = change
         return validated(Settings, values, origin)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """The zones, then the lines."""
+        return [*self.zones, *self.lines]
 
     @property
     def input_files(self) -> list[Path]:

@@ -41,6 +41,31 @@ class Frame:
         return self.image.shape[1], self.image.shape[0]
 
 
+Blindness = Literal["covered", "frozen", "dark", "washed out"]
+BLINDNESS_TEXTS: dict[Blindness, str] = {
+    "covered": "the camera is covered",
+    "frozen": "the picture is frozen",
+    "dark": "most of the view is too dark to see",
+    "washed out": "the picture is washed out",
+}
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How well the camera sees at one frame, and so what may be concluded from it."""
+
+    blind: Blindness | None = None  # why people may be there unseen
+    blind_since_s: float = 0.0  # a freeze is known only a while after it began
+    may_be_frozen: bool = False  # during that while
+    camera_moves: bool = False  # it is off its first view, or keeps moving
+    misfit: str | None = None  # why the calibration is not believed
+    trusted: bool = True  # false as well while it starts up or the light changes
+    # From the pixels of this frame to those of the first view [3, 3], once the camera has shifted.
+    to_first_view: np.ndarray | None = None
+    # A coarse mask of the first view, of any size: its parts that are dark, hidden or out of frame.
+    unseen: np.ndarray | None = None
+
+
 @dataclass(frozen=True)
 class View:
     """What the scene knows at one frame.
@@ -49,15 +74,16 @@ class View:
     They are empty in a frame that is not detected in, and valid only during that step.
     """
 
-    ground: GroundPlane | None = None  # as it lies in this frame; None while the camera moves
-    camera_moves: bool = False
+    ground: GroundPlane | None = None  # as it lies in this frame; None if unknown or withheld
+    sight: Sight = Sight()
     image: np.ndarray = _empty(0, 3, dtype=np.uint8)
     background: np.ndarray = _empty(0, 3, dtype=np.uint8)
     changed: np.ndarray = _empty(0, dtype=np.uint8)  # [H / 4, W / 4]: where the two differ
     zoom: float = 1.0
     sizes: SizeField | None = None  # of people in `image`, once some have been seen
     fixtures_px: np.ndarray = _empty(4)  # in `image`: what looks like a person and never stirs
-    trusted: bool = True  # false while it starts up, the light changes or the camera moves
+    knock: np.ndarray | None = None  # [3, 3]: how the frame's pixels have just jumped
+    is_cut: bool = False  # nobody of the last frame can be known again in this one
 
 
 @dataclass(frozen=True)
@@ -191,10 +217,11 @@ class Place:
     """A zone or a line, and how things stand there."""
 
     name: str
-    points_m: np.ndarray  # two for a line
-    people: int = 0  # in a zone now, or over a line so far
+    points_m: np.ndarray  # two for a line; NaN for a shape in pixels while there is no ground
+    people: int | None = 0  # in a zone now, or None if it cannot be seen; over a line so far
     density_per_m2: float | None = None
     warnings: tuple[Event, ...] = ()  # those in force, with their latest figures
+    points_px: np.ndarray | None = None  # in the first view, if it was given in pixels
 
 
 @dataclass(frozen=True)
@@ -210,5 +237,4 @@ class Result:
     events: tuple[Event, ...] = ()
     changed: np.ndarray | None = None  # a coarse mask of what differs from the background
     possible_people_px: np.ndarray = _empty(4)  # every box that might hold someone, however unsure
-    camera_moves: bool = False
-    trusted: bool = True  # false if the scene is upset, so that someone may have been missed
+    sight: Sight = Sight()

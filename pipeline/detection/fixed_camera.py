@@ -21,6 +21,7 @@ from pipeline.detection.framing import motion_windows, overview, sweep_windows
 from pipeline.detection.mosaic import Mosaic, Shape
 from pipeline.detection.person_model import PersonModel
 from pipeline.detection.schedule import SweepSchedule
+from pipeline.detection.upright import Upright
 from pipeline.detection.windows import whole_frame
 from pipeline.geometry import boxes, cells
 
@@ -83,6 +84,7 @@ class FixedCameraDetector(Detector):
 
     def reset(self) -> None:
         self._evidence = Evidence()
+        self._turns = 0
         self._sweeps = SweepSchedule()
         self._number = 0  # of the last frame that was detected in
         self._time_s = -math.inf
@@ -100,15 +102,25 @@ class FixedCameraDetector(Detector):
         return Evidence().people(replace(moving, by_appearance=self._sweep(view, math.inf)), view)
 
     def detect(self, frame: Frame, view: View, expected_px: np.ndarray) -> Detections:
-        candidates = self._candidates(frame, view, expected_px / view.zoom)
-        self._latest_px = (
-            np.concatenate([candidates.suspects_px(view), view.fixtures_px]) * view.zoom
-        )
-        return self._evidence.people(candidates, view).scaled(view.zoom)
-
-    def _candidates(self, frame: Frame, view: View, expected_px: np.ndarray) -> Candidates:
-        frames = self._frames_earned(frame)
+        upright = Upright(view)
+        if upright.turns != self._turns:  # what is remembered is in the old view's pixels
+            self._turns = upright.turns
+            self._evidence = Evidence()
+        view = upright.view
         sweep_frames = self._sweeps.frames_earned(frame)
+        candidates = self._candidates(frame, view, upright.boxes_in_view(expected_px), sweep_frames)
+
+        suspects_px = candidates.suspects_px(view)
+        self._latest_px = upright.boxes_in_frame(np.concatenate([suspects_px, view.fixtures_px]))
+        if sweep_frames:
+            is_still = cells.shares_in(view.changed, suspects_px) < _MOST_STILL_CHANGE
+            self._swept_px.append(upright.boxes_in_frame(suspects_px[is_still]))
+        return upright.people_in_frame(self._evidence.people(candidates, view))
+
+    def _candidates(
+        self, frame: Frame, view: View, expected_px: np.ndarray, sweep_frames: int
+    ) -> Candidates:
+        frames = self._frames_earned(frame)
         if not sweep_frames:
             return self._motion_pass(view, expected_px, frames, may_use_appearance=True)
 
@@ -118,14 +130,11 @@ class FixedCameraDetector(Detector):
             self._fully_swept_s = frame.time_s
             allowance = math.inf
         candidates = Candidates(by_change, self._sweep(view, allowance))
-        if self.model.third_party:
-            found, scale = _whole_view(self.model.third_party, view, sweep_frames)
-            least_px = _LEAST_THIRD_PARTY_EXTENT_PX / scale
-            candidates = replace(candidates, by_third_party=found, third_party_least_px=least_px)
-        swept_px = candidates.suspects_px(view)
-        is_still = cells.shares_in(view.changed, swept_px) < _MOST_STILL_CHANGE
-        self._swept_px.append(swept_px[is_still] * view.zoom)
-        return candidates
+        if not self.model.third_party:
+            return candidates
+        found, scale = _whole_view(self.model.third_party, view, sweep_frames)
+        least_px = _LEAST_THIRD_PARTY_EXTENT_PX / scale
+        return replace(candidates, by_third_party=found, third_party_least_px=least_px)
 
     def _frames_earned(self, frame: Frame) -> float:
         """The frames since the last detection. A time lapse earns as a slow camera would."""

@@ -1,5 +1,6 @@
 """A ground plane from what a user measured: point pairs, a rectangle, a matrix or a scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -14,11 +15,28 @@ _FLATTEST = 0.01  # points whose breadth is less than this share of their length
 _LARGEST_RELATIVE_ERROR = 0.1  # of the points' spread; past this they are not on one floor
 
 # A pair is bad when the others agree far better without it.
-_LEAST_KEPT_PAIRS = 5  # the agreement of four means nothing
 _LEAST_KEPT_SHARE = 0.7  # leaving out more would be choosing the answer
-_LEAST_SUSPECT_M = 0.3  # smaller errors are taken to be ordinary measuring
-_SUSPECT_RATIO = 2.0  # how many times smaller the error must be without the pair
+_LEAST_SUSPECT_M = 0.3  # smaller errors are taken to be ordinary measuring,
+_LEAST_SUSPECT_SHARE = 0.02  # and so is this share of the points' spread
+_SUSPECT_SIGMAS = 5.0  # of the others' own errors
+_RIVAL_SIGMAS = 3.0  # a second pair whose removal does as well, within this, may be the bad one
+_LEAST_SIGMA_SHARE = 0.15  # of the least suspect error; no real measuring is better
+_LEAST_ROBUST_PAIRS = 8  # from here the median error is usable, and shrugs off a second typo
 _MOST_SUSPECTS = 30  # each one costs a fit
+
+_MOST_FOLDS = 20  # of pairs that are left out in turn, to measure the error
+
+
+class DisagreementError(InputError):
+    """One of several pairs is wrong, and the rest cannot tell which."""
+
+    def __init__(self, rows: list[int], numbers: Sequence[int], noun: str) -> None:
+        *others, last = (str(numbers[row]) for row in rows)
+        super().__init__(
+            f"One of {noun} {', '.join(others)} and {last} is wrong, and the other points cannot "
+            "tell which; check each of them, or add more points."
+        )
+        self.rows = rows
 
 
 @dataclass(frozen=True)
@@ -50,21 +68,43 @@ class _Pairs:
         errors_m = np.hypot(*(plane.to_metres(self.uv_px) - self.xy_m).T)
         return plane, np.nan_to_num(errors_m, nan=np.inf)
 
-    def worst(self, kept: np.ndarray) -> int | None:
-        """The row of the pair in a mask that most spoils the fit, if any is bad."""
+    def suspects(self, kept: np.ndarray) -> list[int]:
+        """The rows of a mask whose removal would each put the fit right. Empty if it is."""
+        least_m = max(_LEAST_SUSPECT_M, _LEAST_SUSPECT_SHARE * _spread_m(self.xy_m))
         _, errors_m = self.fit(kept)
-        if errors_m[kept].max() < _LEAST_SUSPECT_M:
-            return None
-        suspects = np.flatnonzero(kept)[np.argsort(-errors_m[kept])[:_MOST_SUSPECTS]]
-        trials = []
-        for row in suspects.tolist():
+        misfit_m2 = np.sum(errors_m[kept] ** 2)
+        if misfit_m2 < least_m**2:
+            return []
+        left_m = {}  # the others' errors without each row
+        for row in np.flatnonzero(kept)[np.argsort(-errors_m[kept])[:_MOST_SUSPECTS]].tolist():
             others = kept.copy()
             others[row] = False
             if _spans_a_plane(self.xy_m[others]):
-                _, trial_errors_m = self.fit(others)
-                trials.append((_rms(trial_errors_m[others]), row))
-        error_without_m, worst_row = min(trials, default=(np.inf, 0))
-        return worst_row if _rms(errors_m[kept]) > _SUSPECT_RATIO * error_without_m else None
+                left_m[row] = self.fit(others)[1][others]
+        left_m2 = {row: np.sum(errors_m**2) for row, errors_m in left_m.items()}
+        best = min(left_m2, key=left_m2.__getitem__, default=None)
+        if best is None or not np.isfinite(left_m2[best]):
+            return []
+
+        sigma_m = max(_sigma_m(left_m[best]), _LEAST_SIGMA_SHARE * least_m)
+        if misfit_m2 - left_m2[best] < max(least_m, _SUSPECT_SIGMAS * sigma_m) ** 2:
+            return []
+        as_good_m2 = left_m2[best] + (_RIVAL_SIGMAS * sigma_m) ** 2
+        return sorted(row for row in left_m2 if left_m2[row] < as_good_m2)
+
+    def checked_error_m(self, kept: np.ndarray) -> float | None:
+        """Each pair against a fit without it. None unless every pair can be checked so."""
+        rows = np.flatnonzero(kept)
+        errors_m = []
+        for fold in range(min(len(rows), _MOST_FOLDS)):
+            left_out = rows[fold::_MOST_FOLDS]
+            others = kept.copy()
+            others[left_out] = False
+            if not _spans_a_plane(self.xy_m[others]):
+                return None
+            errors_m += self.fit(others)[1][left_out].tolist()
+        error_m = _rms(np.array(errors_m))
+        return error_m if np.isfinite(error_m) else None
 
 
 def fit_points(
@@ -76,21 +116,23 @@ def fit_points(
     """Fit a homography to pixels [N, 2] and their floor positions [N, 2], without any bad pairs."""
     pairs = _checked_pairs(uv_px, xy_m, lens)
     kept = np.ones(len(uv_px), bool)
-    while kept.sum() > max(_LEAST_KEPT_PAIRS, _LEAST_KEPT_SHARE * len(kept)):
-        worst = pairs.worst(kept)
-        if worst is None:
+    while kept.sum() > max(_LEAST_PAIRS, _LEAST_KEPT_SHARE * len(kept)):
+        suspects = pairs.suspects(kept)
+        if suspects and kept.sum() == _LEAST_PAIRS + 1:  # any four pairs agree
+            suspects = np.flatnonzero(kept).tolist()
+        if len(suspects) > 1:
+            raise DisagreementError(suspects, range(1, len(kept) + 1), "points")
+        if not suspects:
             break
-        kept[worst] = False
+        kept[suspects] = False
 
     plane, errors_m = pairs.fit(kept)
-    error_m = _rms(errors_m[kept])
-    spread_m = _rms(np.hypot(*(xy_m - xy_m.mean(0)).T))
-    if not error_m < _LARGEST_RELATIVE_ERROR * spread_m:
+    if not _rms(errors_m[kept]) < _LARGEST_RELATIVE_ERROR * _spread_m(xy_m):
         raise InputError(
             "These pairs fit no flat floor; check that each pixel goes with its own x and y, "
             "and that corners go in order."
         )
-    plane = replace(plane, size_px=size_px, error_m=error_m if kept.sum() > _LEAST_PAIRS else None)
+    plane = replace(plane, size_px=size_px, error_m=pairs.checked_error_m(kept))
     return Fit(plane, errors_m, np.flatnonzero(~kept).tolist())
 
 
@@ -165,6 +207,21 @@ def _checked_pairs(uv_px: np.ndarray, xy_m: np.ndarray, lens: Lens | None) -> _P
 
 def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2)))
+
+
+def _spread_m(xy_m: np.ndarray) -> float:
+    return _rms(np.hypot(*(xy_m - xy_m.mean(0)).T))
+
+
+def _sigma_m(errors_m: np.ndarray) -> float:
+    """The error of measuring along one axis, from the errors [N] that a fit has left."""
+    spare = len(errors_m) - _LEAST_PAIRS
+    if not spare:
+        return 0.0
+    # For errors that are normal along each axis, the median distance is 0.83 of the mean square's.
+    is_robust = len(errors_m) >= _LEAST_ROBUST_PAIRS
+    rms_m = min(_rms(errors_m), np.median(errors_m) / 0.83 if is_robust else np.inf)
+    return float(rms_m * np.sqrt(len(errors_m) / (2 * spare)))
 
 
 def _spans_a_plane(points: np.ndarray) -> bool:

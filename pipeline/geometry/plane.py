@@ -31,7 +31,9 @@ class GroundPlane:
     kind: Literal["measured", "estimated", "image"] = "measured"
     origin_m: np.ndarray = field(default_factory=lambda: np.zeros(2))
     lens: Lens | None = None
-    error_m: float | None = None  # the fit's root mean square error
+    error_m: float | None = None  # root mean square, of points that were left out of the fit
+    picture: bytes | None = field(default=None, repr=False)  # a small JPEG of the view
+    points_px: np.ndarray | None = None  # [N, 2], if they were given without their picture's size
 
     def to_metres(self, uv_px: np.ndarray) -> np.ndarray:
         """The floor positions [..., 2] of pixels [..., 2]; NaN near and above the horizon."""
@@ -42,6 +44,14 @@ class GroundPlane:
         """The pixels [..., 2] of floor positions [..., 2]; NaN behind the camera."""
         uv_px = _project(self._ground_to_image, xy_m - self.origin_m, _LEAST_W_TO_IMAGE)
         return self.lens.distort(uv_px) if self.lens else uv_px
+
+    def scales_at(self, uv_px: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels per metre across the view [N], and the sine of the angle looked down at [N]."""
+        here_m, *stepped_m = self.to_metres(uv_px + np.array([[[0, 0]], [[1, 0]], [[0, 1]]]))
+        metres_per_px = np.nan_to_num(np.stack(stepped_m, 2) - here_m[..., None])
+        along, across = np.linalg.svd(metres_per_px, compute_uv=False).T
+        across = np.where(across > 0, across, np.nan)
+        return 1 / across, across / along
 
     def for_frame(self, size_px: tuple[int, int]) -> "GroundPlane":
         """The same plane, for the same view at another resolution."""
@@ -59,7 +69,7 @@ class GroundPlane:
             centre_px = tuple(scale * lens.centre_px)
             lens = replace(lens, focal_px=focal_px, centre_px=centre_px)
         matrix = self.image_to_ground / np.r_[scale, 1]
-        return replace(self, image_to_ground=matrix, size_px=size_px, lens=lens)
+        return replace(self, image_to_ground=matrix, size_px=size_px, lens=lens, points_px=None)
 
     def after_drift(self, to_reference: np.ndarray) -> "GroundPlane":
         """The plane for a picture that has moved.
@@ -67,6 +77,20 @@ class GroundPlane:
         `to_reference` [3, 3] leads from its pixels to those that were calibrated.
         """
         return replace(self, image_to_ground=self.image_to_ground @ to_reference)
+
+    def scaled(self, metres_per_unit: float) -> "GroundPlane":
+        """The plane in metres, where its lengths were given in another unit."""
+        return replace(
+            self,
+            image_to_ground=self.image_to_ground * [[metres_per_unit], [metres_per_unit], [1]],
+            origin_m=self.origin_m * metres_per_unit,
+            error_m=self.error_m and self.error_m * metres_per_unit,
+        )
+
+    @property
+    def whole_matrix(self) -> np.ndarray:
+        """[3, 3], from undistorted pixels to metres, with the origin in it."""
+        return self.image_to_ground + np.outer([*self.origin_m, 0], self.image_to_ground[2])
 
     @cached_property
     def _ground_to_image(self) -> np.ndarray:

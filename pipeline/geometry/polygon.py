@@ -18,6 +18,7 @@ class Polygon:
         self.high_m = corners_m.max(0)
         self._shape = shapely.Polygon(corners_m)
         shapely.prepare(self._shape)
+        self._valid_shape = shapely.make_valid(self._shape)  # the horizon can flatten a zone's side
         self.area_m2: float = self._shape.area
 
         self._cells_per_m = _MASK_CELLS / np.maximum(self.high_m - self.low_m, 1e-6)
@@ -29,6 +30,20 @@ class Polygon:
     def contains(self, xy_m: np.ndarray) -> np.ndarray:
         """Whether each of points [N, 2] is inside. The edge is outside."""
         return shapely.contains_xy(self._shape, xy_m)
+
+    def shares_inside(
+        self, start_m: np.ndarray, end_m: np.ndarray, asked: np.ndarray
+    ) -> np.ndarray:
+        """[N]: the share of each straight step that lies inside; 0 for those not `asked` about."""
+        reaches = np.maximum(start_m, end_m) > self.low_m
+        reaches &= np.minimum(start_m, end_m) < self.high_m
+        near = np.flatnonzero(asked & reaches.all(1) & (start_m != end_m).any(1))
+        shares = np.zeros(len(start_m))
+        if len(near):
+            steps = shapely.linestrings(np.stack([start_m[near], end_m[near]], 1))
+            inside = shapely.intersection(steps, self._valid_shape)
+            shares[near] = shapely.length(inside) / shapely.length(steps)
+        return shares
 
     def distance_m(self, xy_m: np.ndarray) -> float:
         """How far outside one point [2] is; 0 inside."""

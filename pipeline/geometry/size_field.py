@@ -17,7 +17,7 @@ _RANGE_SLACK = (0.9, 1.15)
 # Smaller people are near the horizon. They would take most of the detector's pixels, and a pixel
 # is metres there.
 _MOST_RANGE = 3.0
-_UPRIGHT_ASPECT = 1.7  # height over width
+UPRIGHT_ASPECT = 1.7  # height over width
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class SizeField:
     slope: tuple[float, float] = (0.0, 0.0)  # for each pixel across and down
     range_px: tuple[float, float] = (0.0, np.inf)
     upright: bool = True  # whether boxes are mostly much taller than wide
+    turns: int = 0  # it describes the picture after this many quarter turns, anticlockwise
 
     @classmethod
     def uniform(cls, extent_px: float) -> Self:
@@ -61,7 +62,7 @@ class SizeField:
         low_px, high_px = (np.quantile(fitting_px, _RANGE_QUANTILES) * _RANGE_SLACK).tolist()
         low_px = max(low_px, high_px / _MOST_RANGE)
         width_px, height_px = boxes.sizes(xyxy_px).T
-        upright = bool(np.median(height_px / width_px) > _UPRIGHT_ASPECT)
+        upright = bool(np.median(height_px / width_px) > UPRIGHT_ASPECT)
         return cls(fit.at_origin_px, (fit.slope_u, fit.slope_v), (low_px, high_px), upright)
 
 

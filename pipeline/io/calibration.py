@@ -1,12 +1,14 @@
 """Calibration files: the TOML that `calibrate` writes, and tables of point pairs."""
 
+import base64
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 import tomli_w
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -15,7 +17,7 @@ from pipeline import limits
 from pipeline.core.arguments import as_path
 from pipeline.core.documents import Document, read_toml, validated
 from pipeline.errors import InputError
-from pipeline.geometry.fitting import Fit, fit_points
+from pipeline.geometry.fitting import DisagreementError, Fit, fit_points
 from pipeline.geometry.lens import Lens
 from pipeline.geometry.plane import GroundPlane
 from pipeline.io.tables import Table
@@ -40,6 +42,7 @@ class _CalibrationFile(Document):
     origin_m: tuple[float, float]
     error_m: float | None = None
     image_to_ground: tuple[_Row, _Row, _Row]
+    picture: str | None = None  # a JPEG, in Base64
     lens: _LensFile | None = None
 
 
@@ -58,6 +61,7 @@ def load_calibration(file: str | PathLike[str]) -> GroundPlane:
         origin_m=np.array(stored.origin_m),
         lens=Lens(**stored.lens.model_dump()) if stored.lens else None,
         error_m=stored.error_m,
+        picture=_jpeg_of(stored.picture, path) if stored.picture else None,
     )
 
 
@@ -70,6 +74,7 @@ def calibration_text(plane: GroundPlane) -> str:
         "origin_m": plane.origin_m.tolist(),
         "error_m": plane.error_m,
         "image_to_ground": plane.image_to_ground.tolist(),
+        "picture": base64.b64encode(plane.picture).decode() if plane.picture else None,
         "lens": asdict(plane.lens) if plane.lens else None,
     }
     stored = _CalibrationFile.model_validate(values)
@@ -86,20 +91,45 @@ def read_matrix(path: Path) -> np.ndarray:
     raise InputError(f"{path} is not a 3x3 matrix; give three rows of three numbers.")
 
 
-def fit_table(path: Path, size_px: tuple[int, int] | None = None, lens: Lens | None = None) -> Fit:
-    """Fit a table of `u_px,v_px,x_m,y_m`, and name by line any pair that had to be left out."""
+def fit_table(
+    path: Path,
+    size_px: tuple[int, int] | None = None,
+    lens: Lens | None = None,
+    px_per_unit: np.ndarray | None = None,
+    metres_per_unit: float = 1.0,
+) -> Fit:
+    """Fit a table of `u_px,v_px,x_m,y_m`, and name by line any pair that had to be left out.
+
+    `px_per_unit` [2] is given when the size of the picture that was clicked on is known.
+    """
     table = Table(path, list(chain(*_COLUMN_NAMES)))
     pairs = _read_pairs(table)
+    uv_px = pairs[:, :2] if px_per_unit is None else pairs[:, :2] * px_per_unit
     try:
-        fit = fit_points(pairs[:, :2], pairs[:, 2:], size_px, lens)
+        fit = fit_points(uv_px, pairs[:, 2:] * metres_per_unit, size_px, lens)
+    except DisagreementError as error:
+        by_line = DisagreementError(error.rows, table.line_numbers.tolist(), "lines")
+        raise InputError(f"{path}: {by_line}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    if px_per_unit is None:
+        fit = replace(fit, plane=replace(fit.plane, points_px=uv_px))
     for row in fit.bad_pairs:
         logging.getLogger(__name__).warning(
             f"{path}, line {table.line_numbers[row]}: this pair is {fit.errors_m[row]:.2f} m "
             "from where the others put it, and is left out; measure it again."
         )
     return fit
+
+
+def _jpeg_of(text: str, path: Path) -> bytes:
+    try:
+        jpeg = base64.b64decode(text)
+        if cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_REDUCED_GRAYSCALE_8) is not None:
+            return jpeg
+    except (ValueError, cv2.error):
+        pass
+    raise InputError(f"{path}: its picture is damaged; calibrate again, or delete that line.")
 
 
 def _read_pairs(table: Table) -> np.ndarray:

@@ -31,7 +31,7 @@ def pixelated(image: np.ndarray, block_px: float | None = None) -> np.ndarray:
 
 def hide_people(image: np.ndarray, result: Result) -> None:
     """In place. Covers each box that might hold someone, and whatever has changed."""
-    if not (result.frame.signal and result.trusted):
+    if not (result.frame.signal and result.sight.trusted):
         image[:] = pixelated(image)
         return
     # For each of the smallest blocks: 0 to show it, 1 to hide it, 2 for blocks twice as large...

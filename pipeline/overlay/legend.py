@@ -1,11 +1,11 @@
-"""The strip that says what the regions mean."""
+"""The words on the picture: what the regions mean, and what is wrong with the camera."""
 
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from pipeline.core.types import TICK_S
+from pipeline.core.types import BLINDNESS_TEXTS, TICK_S, Sight
 from pipeline.overlay import drawing
 from pipeline.overlay.regions import LAYER_STRENGTHS, layer_leads
 
@@ -17,6 +17,17 @@ GROUND_NOTES = {
     None: "learning the ground plane",
 }
 _SWATCH_COLOUR = (255, 190, 70)
+
+
+def trouble_of(sight: Sight) -> str | None:
+    """One line on why results are withheld, if they are."""
+    if sight.blind:
+        return f"{BLINDNESS_TEXTS[sight.blind].capitalize()}: people may be missed"
+    if sight.camera_moves:
+        return "The camera has moved: no metres, forecasts or counts"
+    if sight.misfit:
+        return "The calibration does not fit these people: no metres or forecasts"
+    return None
 
 
 @lru_cache(maxsize=16)

@@ -9,7 +9,7 @@ from pipeline.geometry.plane import GroundPlane
 from pipeline.overlay import drawing
 from pipeline.overlay.blur import hide_people
 from pipeline.overlay.floor_map import FloorMap
-from pipeline.overlay.legend import GROUND_NOTES, legend
+from pipeline.overlay.legend import GROUND_NOTES, legend, trouble_of
 from pipeline.overlay.places import PlaceLayer
 from pipeline.overlay.regions import LAYER_STRENGTHS, ForecastShapes, ShapeSmoother
 from pipeline.overlay.trails import Trails
@@ -64,15 +64,15 @@ class Overlay:
         if settings.trails:
             self._trails.draw(image, result.tracks)
         self._draw_boxes_and_ids(image, result.tracks, text_px, line_px)
-        if ground and settings.zones:
-            self._places.draw(image, result, ground, text_px, line_px)
+        if settings.zones and not result.sight.camera_moves:
+            self._places.draw(image, result, text_px, line_px)
         if settings.legend:
             self._draw_legend(image, result, horizon_leads, text_px)
         if ground and settings.map:
             self._draw_map(image, result, ground, colours, margin_px=text_px // 2)
-        if result.camera_moves:
-            message = "The camera is moving: fix it in place for forecasts"
-            _draw_banner(image, message, text_px, top_px=text_px)
+        trouble = trouble_of(result.sight)
+        if trouble:
+            _draw_banner(image, trouble, text_px, top_px=text_px)
         return image
 
     def _draw_boxes_and_ids(
@@ -91,7 +91,8 @@ class Overlay:
         self, image: np.ndarray, result: Result, horizon_leads: int, text_px: int
     ) -> None:
         ground_kind = result.ground.kind if result.ground else None
-        note = "" if result.camera_moves else GROUND_NOTES[ground_kind]
+        is_withheld = result.sight.camera_moves or result.sight.misfit
+        note = "" if is_withheld else GROUND_NOTES[ground_kind]
         strip = legend(text_px, horizon_leads, self.settings.probability, note)
         drawing.paste(image, strip, text_px // 2, len(image) - 2.4 * text_px, _LEGEND_OPACITY)
 

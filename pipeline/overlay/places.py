@@ -3,6 +3,7 @@
 import numpy as np
 
 from pipeline.core.types import Event, Place, Result, Tracks
+from pipeline.geometry.motion import carried
 from pipeline.geometry.plane import GroundPlane
 from pipeline.overlay import drawing
 
@@ -17,14 +18,13 @@ class PlaceLayer:
         self._outlined: list[object] = []  # held, so that their ids are not reused
         self._outlines: list[np.ndarray] = []
 
-    def draw(
-        self, image: np.ndarray, result: Result, ground: GroundPlane, text_px: int, line_px: int
-    ) -> None:
+    def draw(self, image: np.ndarray, result: Result, text_px: int, line_px: int) -> None:
         """Draw each place with its count, and each warning above its person."""
-        inputs = [ground, *(place.points_m for place in result.places)]
+        motion = result.sight.to_first_view
+        inputs: list[object] = [result.ground, motion, *(each.points_m for each in result.places)]
         if list(map(id, inputs)) != list(map(id, self._outlined)):
             self._outlined = inputs
-            self._outlines = [_outline(place.points_m, ground) for place in result.places]
+            self._outlines = [_outline(place, result.ground, motion) for place in result.places]
         for place, outline in zip(result.places, self._outlines, strict=True):
             if len(outline):
                 _draw_place(image, place, outline, text_px, line_px)
@@ -33,7 +33,15 @@ class PlaceLayer:
                 _draw_warning(image, warning, result.tracks, text_px)
 
 
-def _outline(corners_m: np.ndarray, ground: GroundPlane) -> np.ndarray:
+def _outline(
+    place: Place, ground: GroundPlane | None, to_first_view: np.ndarray | None
+) -> np.ndarray:
+    corners_m = place.points_m
+    if not ground or np.isnan(corners_m).any():
+        points_px = np.empty((0, 2)) if place.points_px is None else place.points_px
+        if to_first_view is not None:
+            points_px = carried(points_px, np.linalg.inv(to_first_view))
+        return drawing.fixed_point(points_px[None])[0]
     points_per_edge = _POINTS_PER_BENT_EDGE if ground.lens else 1
     next_corners_m = np.roll(corners_m, -1, 0)
     edges_m = np.linspace(corners_m, next_corners_m, points_per_edge, endpoint=False, axis=1)
@@ -49,7 +57,8 @@ def _draw_place(
     drawing.stroke(image, [outline], colour, line_px, closed=len(outline) > 2)
     lowest_point = outline[outline[:, 1].argmax()]
     left_px, top_px = (lowest_point >> drawing.SUBPIXEL_BITS).tolist()
-    label = drawing.label(f"{place.name}: {place.people}", text_px, drawing.INK, colour)
+    count = "?" if place.people is None else place.people
+    label = drawing.label(f"{place.name}: {count}", text_px, drawing.INK, colour)
     drawing.paste(image, label, left_px, top_px + 2)
 
 

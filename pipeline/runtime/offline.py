@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pipeline import limits
-from pipeline.analytics.monitor import ZoneMonitor
+from pipeline.analytics.outline import require_on_ground
 from pipeline.chain import Pipeline
 from pipeline.core.columns import runs_of
-from pipeline.core.settings import Settings
+from pipeline.core.settings import Settings, Shape
 from pipeline.core.types import NO_IMAGE, TICK_S, Detections, Frame, Tracks
 from pipeline.detection.stored import StoredDetector
 from pipeline.errors import InputError
@@ -21,7 +21,8 @@ from pipeline.io.sinks.folder import RunFolder
 from pipeline.io.trajectories import read_trajectories
 from pipeline.runtime.recording import recording
 from pipeline.runtime.summary import Tally, progress_of
-from pipeline.survey import estimate_ground
+from pipeline.scene.ground import estimate_plane
+from pipeline.survey import Moment, check_calibration, sample_people
 from pipeline.tracking.stored import StoredTracker
 
 # The ground is estimated from about a minute of detections, as often as a survey would make them.
@@ -41,11 +42,7 @@ def track_file(
     if not fps:
         raise InputError("Stored detections have no clock; give their frame rate with --fps.")
     by_frame = read_detections(path)
-    ground = _ground_of(by_frame, fps, settings, size_px)
-    if not ground and not size_px and (settings.zones or settings.lines):
-        raise InputError(
-            "Zones and lines need a ground plane; give --calibration, or --size to estimate one."
-        )
+    ground = _ground_of(by_frame, fps, settings, size_px, str(path))
     pipeline = Pipeline(
         settings,
         detector=StoredDetector(by_frame),
@@ -84,7 +81,7 @@ def forecast_file(
         raise InputError(
             f"{path} has more than {limits.PEOPLE_PER_FRAME} people at one time; split the scene."
         )
-    ZoneMonitor(None).set_shapes(settings.zones, settings.lines)  # refuses shapes in pixels
+    require_on_ground(settings.shapes, None)
 
     def tracks_at(time_s: float) -> Tracks:
         moment = moments[time_s]
@@ -104,16 +101,37 @@ def forecast_file(
 
 
 def _ground_of(
-    by_frame: dict[int, Detections], fps: float, settings: Settings, size_px: tuple[int, int] | None
+    by_frame: dict[int, Detections],
+    fps: float,
+    settings: Settings,
+    size_px: tuple[int, int] | None,
+    name: str,
 ) -> GroundPlane | None:
-    if settings.ground.calibration:
-        ground = load_calibration(settings.ground.calibration)
-        return ground.for_frame(size_px) if size_px else ground
-    if not size_px:
-        return None
+    """The calibration, checked against the first detections, or an estimate from them."""
     every = max(1, round(fps / _GROUND_RATE_HZ))
     numbers = list(by_frame)[::every][:_GROUND_FRAMES]
-    return estimate_ground(((0, number / fps, by_frame[number]) for number in numbers), size_px)
+    moments = (Moment(0, number / fps, by_frame[number]) for number in numbers)
+    if not settings.ground.calibration:
+        if not size_px:
+            _refuse_metres(settings.shapes)
+        samples = sample_people(moments, size_px) if size_px else None
+        return estimate_plane(samples, size_px) if samples and size_px else None
+
+    ground = load_calibration(settings.ground.calibration)
+    ground = ground.for_frame(size_px) if size_px else ground
+    require_on_ground(settings.shapes, ground)
+    if settings.ground.check and ground.kind == "measured":
+        check_calibration(ground, sample_people(moments, ground.size_px), name)
+    return ground
+
+
+def _refuse_metres(shapes: list[Shape]) -> None:
+    for shape in shapes:
+        if shape.points_m is not None:
+            raise InputError(
+                f"{shape.name!r} is in metres, which need a ground plane; "
+                "give --calibration, or --size to estimate one."
+            )
 
 
 def _record(
@@ -139,7 +157,7 @@ def _record(
             tally.count(result)
             with pipeline.stopwatch(tables.stage):
                 tables.write(result, NO_IMAGE)
-        tables.close()
+        tables.end(pipeline.finish())
         finished = summary(complete=True)
         folder.finish(finished)
     return finished

@@ -2,13 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
-from pipeline.core.types import Result
+from pipeline.core.types import Event, Result
 from pipeline.errors import StridecastError
 from pipeline.io.sinks.base import Sink
 from pipeline.io.sinks.folder import RunFolder
@@ -34,6 +34,8 @@ def recording(
             yield tables
         except BaseException as error:
             with suppress(StridecastError):  # the first failure is the one to report
+                tables.end()
+            with suppress(StridecastError):
                 tables.save(problem=str(error) if isinstance(error, StridecastError) else None)
             raise
     finally:
@@ -58,16 +60,19 @@ class SummarisedTables(Sink):
         if time.monotonic() - self._saved_s > _SAVE_INTERVAL_S:
             self.save()
 
-    def close(self) -> None:
+    def end(self, last_events: Sequence[Event] = ()) -> None:
+        """Write out every row. No frame follows."""
+        self._tables.add_events(last_events)
         with self._noting_loss():
-            self._tables.close()  # it keeps no file open, so more rows may follow
+            self._tables.close()
 
     def save(self, problem: str | None = None) -> dict[str, Any]:
         """Write out the rows so far, and a summary of them that says that it is incomplete."""
         summary = self._summarise(False)
         if problem:
             summary["problem"] = problem
-        self.close()
+        with self._noting_loss():
+            self._tables.flush()
         if not self._rows_were_lost:  # or else the last summary is the one that fits the tables
             self._folder.summarise(summary)
         self._saved_s = time.monotonic()

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ class Run:
         folder = self.folder
         if not folder:
             self._process(viewers)
+            self.pipeline.finish()
             return self._summary(self._is_complete())
 
         mixtures = self.pipeline.settings.output.mixtures
@@ -82,9 +84,9 @@ class Run:
             # A file's scene is the surveyed one, which the calibration refers to.
             # A live one is at its best last.
             self._save_scene(again=self.source.is_live)
+            tables.end(self.pipeline.finish())
             if self._is_interrupted():
                 return tables.save()
-            tables.close()
             summary = self._summary(self._is_complete())
             folder.finish(summary)
         return summary
@@ -181,11 +183,13 @@ class Run:
             return
         ground, background = self.pipeline.inspect(_scene)
         size_px = self.source.size_px
-        if ground and "calibration.toml" not in folder.files:
+        is_blurred = self.pipeline.settings.overlay.blur  # someone still is part of the background
+        if ground and (again or "calibration.toml" not in folder.files):
+            ground = replace(ground, picture=None) if is_blurred else ground
             folder.save("calibration.toml", calibration_text(ground.for_frame(size_px)).encode())
         if background is not None and (again or "scene.jpg" not in folder.files):
             background = cv2.resize(background, size_px)
-            if self.pipeline.settings.overlay.blur:  # someone who never moved is part of it
+            if is_blurred:
                 background = pixelated(background)
             folder.save("scene.jpg", cv2.imencode(".jpg", background)[1].tobytes())
 

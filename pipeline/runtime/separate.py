@@ -1,7 +1,7 @@
 """The chain in two processes, each clear of the other's lock on Python.
 
-The second process steps each frame as far as tracks in metres. Those enter a pipeline in the first
-one as stored tracks do, for forecasts and zones. With decoding and drawing, that evens the load.
+The second process steps each frame as far as tracks in metres. A pipeline in the first one adds
+the forecasts and zones. With decoding and drawing, that evens the load.
 """
 
 import math
@@ -17,42 +17,27 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, islice
-from typing import Self, cast
+from typing import Self
 
 import cv2
 import numpy as np
 
 from pipeline.chain import Answer, Pipeline
-from pipeline.core.settings import Settings
+from pipeline.core.settings import GroundSettings, Settings
 from pipeline.core.timing import Stopwatch
-from pipeline.core.types import NO_IMAGE, Forecasts, Frame, Result, Tracks
+from pipeline.core.types import NO_IMAGE, Event, Frame, Result
 from pipeline.detection.stored import StoredDetector
 from pipeline.errors import StridecastError
 from pipeline.forecasting.registry import load_forecaster
-from pipeline.forecasting.stream import Forecaster
 from pipeline.geometry.plane import GroundPlane
 from pipeline.io.video.source import Source
 from pipeline.overlay.overlay import Overlay
 from pipeline.runtime.summary import Progress, forecast_findings, progress_of
-from pipeline.tracking.stored import StoredTracker
 
 # A call costs as much as a light step, so small frames travel several at a time.
 _MOST_FRAMES_PER_CALL = 4
 _PIXELS_PER_CALL = 4_000_000
 _CALLS_UNDER_WAY = 4  # enough that a slow step or a slow picture keeps nobody waiting
-
-
-class _NoForecaster:
-    """Never takes a step, so the zones are never updated either."""
-
-    def update(self, *_: object) -> Forecasts:
-        return Forecasts()
-
-    def reset(self) -> None:
-        pass
-
-    def scores(self) -> None:
-        return None
 
 
 @dataclass
@@ -65,7 +50,10 @@ class _Worker:
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.settings, forecaster=cast(Forecaster, _NoForecaster()))
+        never_asked = load_forecaster("constant-velocity")  # the quickest to load
+        pipeline = Pipeline(self.settings, forecaster=never_asked)
+        pipeline.anticipates = False
+        return pipeline
 
 
 _worker: _Worker  # set only in the second process
@@ -92,14 +80,15 @@ class SeparatePipeline:
             initargs=(_Worker(settings, source, self._images),),
         )
         self._process.submit(_ask, _ground)  # forks now, and loads the detector meanwhile
-        self._forecaster: Forecaster | None = None
-        self._rest_of_chain: Pipeline | None = None
-        self._tracks = Tracks()
+
+    @cached_property
+    def _rest_of_chain(self) -> Pipeline:
+        no_calibration = self.settings.model_copy(update={"ground": GroundSettings()})
+        return Pipeline(no_calibration, detector=StoredDetector())
 
     def check(self, source: Source) -> None:
         """As `Pipeline.check`. Bad weights are refused here too."""
-        chosen = self.settings.forecaster
-        self._forecaster = load_forecaster(chosen.model, self.settings.device, chosen.adapt)
+        self._rest_of_chain.check(source)
         self.inspect(_check)
 
     def survey(self, source: Source) -> None:
@@ -125,7 +114,7 @@ class SeparatePipeline:
                 if len(under_way) == _CALLS_UNDER_WAY or not batch:
                     sent, answer = under_way.popleft()
                     for frame, result in zip(sent, answer.result(), strict=True):
-                        yield replace(self._with_forecasts(result), frame=frame)
+                        yield self._rest_of_chain.anticipate(replace(result, frame=frame))
 
     def draw(self, result: Result, in_place: bool = False) -> np.ndarray:
         """As `Pipeline.draw`, in this process."""
@@ -136,37 +125,18 @@ class SeparatePipeline:
         """What `progress_of` gives for a `Pipeline`, from both processes."""
         findings, stage_s = self.inspect(progress_of)
         stage_s |= self.stopwatch.seconds()
-        if self._rest_of_chain:
-            findings |= forecast_findings(self._rest_of_chain)
-            for stage, seconds in self._rest_of_chain.stopwatch.seconds().items():
-                stage_s[stage] += seconds
-        return findings, stage_s
+        stage_s |= self._rest_of_chain.stopwatch.seconds()
+        return findings | forecast_findings(self._rest_of_chain), stage_s
+
+    def finish(self) -> tuple[Event, ...]:
+        """As `Pipeline.finish`."""
+        return self._rest_of_chain.finish()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._process.shutdown(cancel_futures=True)
-
-    def _with_forecasts(self, result: Result) -> Result:
-        if not result.ground:
-            return result
-        self._rest_of_chain = self._rest_of_chain or Pipeline(
-            self.settings,
-            detector=StoredDetector(),
-            tracker=StoredTracker(lambda _: self._tracks, people=0),
-            forecaster=self._forecaster,
-            ground=self.inspect(_ground),
-        )
-        self._tracks = result.tracks
-        rest = self._rest_of_chain.step(replace(result.frame, image=NO_IMAGE))
-        return replace(
-            result,
-            forecasts=rest.forecasts,
-            is_tick=rest.is_tick,
-            places=rest.places,
-            events=rest.events,
-        )
 
     def _send(self, slot: int, batch: list[Frame]) -> Future[list[Result]]:
         for shared, frame in zip(self._images[slot], batch, strict=False):

@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.chain import Pipeline
 from pipeline.core.settings import Settings
 from pipeline.core.types import Frame, Result
+from pipeline.runtime.spans import Withheld
 
 Progress = tuple[dict[str, Any], dict[str, float]]  # keys of the summary, and stages' seconds
 _DELAYS_KEPT = 10_000  # several minutes of frames
@@ -31,6 +32,7 @@ class Tally:
         self._timed_from = 0, time.perf_counter()  # a count of frames, and when it was reached
         self._gaps_s: list[list[float]] = []
         self._silences_s: list[list[float]] = []
+        self._withheld = Withheld()
         self._delays_s: deque[float] = deque(maxlen=_DELAYS_KEPT)
 
     def count(self, result: Result) -> None:
@@ -45,6 +47,7 @@ class Tally:
             self._gaps_s.append([self._duration_s(), round(frame.time_s, 3)])
         elif latest and frame.number == latest.number + 1:
             self._frame_s = frame.time_s - latest.time_s
+        self._withheld.count(result, self._frame_s)
         had_signal = latest.signal if latest else True
         if had_signal and not frame.signal:
             self._silences_s.append([round(latest.time_s, 3) if latest else 0.0, 0])
@@ -72,6 +75,7 @@ class Tally:
             "fps": round((self.frames - untimed_frames) / (time.perf_counter() - started_s), 1),
             "stage_ms": {name: round(1000 * each / frames, 3) for name, each in stage_s.items()},
             "no_signal_s": self._silences_s,
+            **self._withheld.summary(),
             "delay_ms": self._delay_ms(),
             "settings": settings.with_absolute_paths().model_dump(mode="json", exclude_none=True),
         }
@@ -97,12 +101,10 @@ def progress_of(pipeline: Pipeline) -> Progress:
     findings = {
         "calibration": "measured" if ground and ground.kind == "measured" else "estimated",
         "ground": ground.kind if ground else None,
-        "camera_moved": pipeline.scene.camera_moved,
     }
     return findings | forecast_findings(pipeline), pipeline.stopwatch.seconds()
 
 
 def forecast_findings(pipeline: Pipeline) -> dict[str, Any]:
     """The keys that come from the forecaster and the zones."""
-    totals = pipeline.zones.totals() if pipeline.zones else {"zones": [], "lines": []}
-    return {"forecasts": pipeline.forecaster.scores() if pipeline.ground else None, **totals}
+    return {"forecasts": pipeline.forecaster.scores(), **pipeline.zones.totals()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.geometry import boxes, cells
 from pipeline.scene import light
-from pipeline.scene.difference import coarse, differing, is_black, share_of
+from pipeline.scene.difference import coarse, differing, share_of
 from pipeline.scene.drift import Drift
 from pipeline.scene.ghosts import area_of, is_ghost
 
@@ -47,12 +47,15 @@ class Background:
         self._person_s = np.full(self._coarse.shape[:2], -np.inf)  # when someone was last there
         self._still_since_s = np.full(self._coarse.shape[:2], np.inf)
 
-    def changes(self, image: np.ndarray, time_s: float, is_update: bool) -> np.ndarray:
+    def changes(
+        self, image: np.ndarray, time_s: float, is_update: bool, shows_nothing: bool = False
+    ) -> np.ndarray:
         """The cells that differ from the background, once light and drift are allowed for."""
-        now = coarse(image)
-        if is_black(now):  # dimming the background to match would wipe it out
+        self.drift.knock = None
+        if shows_nothing:  # matching the background to it would wipe the background out
             self._upset_s = time_s
-            return np.zeros(now.shape[:2], np.uint8)
+            return np.zeros(self._coarse.shape[:2], np.uint8)
+        now = coarse(image)
         gain = light.gain_between(self._coarse, now)
         if light.exceeds(gain):
             self._replace(light.exposed_like(self.image, image, gain))
@@ -60,10 +63,11 @@ class Background:
                 self._upset_s = time_s
         changed = differing(now, self._coarse)
 
+        was_lost = self.drift.is_lost
         jumped = share_of(changed) > _JUMP_FACTOR * self._usual_share + _JUMP_SHARE
         if jumped or self.drift.is_due(time_s, is_update):
-            people = self._people_since(time_s - _PERSON_MEMORY_S)
-            moved = self.drift.follow(self.image, image, people, time_s)
+            people = self.people(time_s)
+            moved = self.drift.follow(self.image, image, people, time_s, jumped)
             if moved is not None:
                 self.image = moved
                 self._coarse = coarse(moved)
@@ -72,11 +76,17 @@ class Background:
                 changed = self._relight(image, now, changed, time_s)
             self._usual_share = share_of(changed)
 
-        is_new = share_of(changed) > _CUT_SHARE
-        if is_new and self._people_since(time_s - _PERSON_MEMORY_S).mean() < _CROWDED_SHARE:
-            self.drift.note_cut(time_s)
+        is_cut = self.drift.is_lost != was_lost
+        if is_cut:
+            self._person_s[:] = -np.inf  # they were in the other view
+        is_new = is_cut or share_of(changed) > _CUT_SHARE
+        if is_new and self.people(time_s).mean() < _CROWDED_SHARE:
             self._start_again(image, self.image, time_s)
         return changed
+
+    def people(self, time_s: float) -> np.ndarray:
+        """A mask of the cells where someone has lately been."""
+        return self._people_since(time_s - _PERSON_MEMORY_S)
 
     def is_upset(self, time_s: float) -> bool:
         """Whether the light or the view has just changed, so that the mask may miss someone."""
@@ -86,17 +96,17 @@ class Background:
         """Nothing is learnt where people are, so someone who stands still never fades."""
         cells.paint(self._person_s, boxes.grown(xyxy_px, _PERSON_MARGIN), time_s)
 
-    def update(self, image: np.ndarray, time_s: float, people_px: np.ndarray) -> np.ndarray:
+    def update(
+        self, image: np.ndarray, time_s: float, people_px: np.ndarray, is_blind: bool
+    ) -> np.ndarray:
         """Learn from a frame, about once a second. Returns the cells that have stirred."""
-        if is_black(image):
-            return np.zeros(self._coarse.shape[:2], np.uint8)
         # A change of light must not be learnt this way: it would miss the floor under people.
         gain = light.gain_between(coarse(image), self._coarse)
         if light.exceeds(gain, _LEAST_GAIN):
             image = light.with_gain(image, gain)
         now = coarse(image)
         stirred = differing(now, self._earlier)
-        free = ~self._people_since(time_s - _PERSON_MEMORY_S)
+        free = ~self.people(time_s)
 
         self._creep(image, free)
         self._erase_ghosts(image, people_px, stirred)
@@ -108,9 +118,9 @@ class Background:
 
         self._earlier = now
         self._coarse = coarse(self.image)
-        if time_s - self._landmarks_s > _LANDMARK_INTERVAL_S:
+        if time_s - self._landmarks_s > _LANDMARK_INTERVAL_S and not is_blind:
             self._landmarks_s = time_s
-            self.drift.take_landmarks(self.image)
+            self.drift.remember(self.image)
         return stirred
 
     def _creep(self, image: np.ndarray, free: np.ndarray) -> None:

@@ -9,8 +9,6 @@ from pipeline.geometry.cells import CELL_PX
 
 _CHANGE_LEVELS = 11  # above the noise and the codec's flicker in the benchmark clips
 _CHANNEL_WEIGHTS = np.full((1, 3), 0.4)  # over a third, so that a change of hue alone counts
-_BLACK_LEVEL = 6
-_BLACK_SAMPLES = 12  # along each side
 
 
 def coarse(image: np.ndarray) -> np.ndarray:
@@ -29,10 +27,3 @@ def differing(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def share_of(mask: np.ndarray) -> float:
     """How much of a mask is set."""
     return cv2.countNonZero(mask) / mask.size
-
-
-def is_black(image: np.ndarray) -> bool:
-    """As at the start of a fade, or from a camera that has just woken."""
-    row_step = image.shape[0] // _BLACK_SAMPLES + 1
-    column_step = image.shape[1] // _BLACK_SAMPLES + 1
-    return bool(image[::row_step, ::column_step].mean() < _BLACK_LEVEL)

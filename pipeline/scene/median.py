@@ -1,28 +1,33 @@
 """The empty scene of a recording, as the median of frames from across it."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
+from pipeline.geometry.motion import displacement_px
 from pipeline.scene import light, registration
-from pipeline.scene.difference import coarse, is_black
+from pipeline.scene.difference import coarse
+from pipeline.scene.reference import Reference
 
 _STRIP_ROWS = 16  # so that all the layers of a strip stay in the processor's cache
 
 
 def aligned(images: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The images that show anything, each moved to match the first, and all lit alike."""
-    images = [image for image in images if not is_black(image)] or images
-    steady = [images[0]]
+    """The images that show the first one's view, each moved to match it, and all lit alike."""
+    before = images[0]
+    steady = [before]
     drift = np.eye(3)
-    for before, image in pairwise(images):
+    for image in images[1:]:
         motion = registration.Landmarks(before).motion_to(image)
-        if motion is not None:
-            drift = motion @ drift
-        if registration.displacement_px(drift, image.shape) > registration.LEAST_MOTION_PX:
+        if motion is None:
+            motion = Reference(before).locate(image, np.eye(3))
+        if motion is None:
+            continue
+        before = image
+        drift = motion @ drift
+        if displacement_px(drift, image.shape) > registration.LEAST_MOTION_PX:
             back = registration.without_blur(np.linalg.inv(drift), image.shape)
-            image = registration.moved(image, back, filler=steady[-1])
+            image = registration.moved(image, back, filler=steady[len(steady) // 2])
         steady.append(image)
 
     by_brightness = sorted(map(coarse, steady), key=np.mean)

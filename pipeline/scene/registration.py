@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from pipeline.geometry.motion import carried, displacement_px, enlarged
+
 LEAST_MOTION_PX = 0.8  # resampling for less would blur more than it corrects
 _LONGEST_SIDE_PX = 640  # larger pictures are reduced by a whole factor
 _CORNERS = 90
@@ -60,7 +62,7 @@ class Landmarks:
         least_agreeing = max(_LEAST_AGREEING, _LEAST_AGREEING_SHARE * len(before))
         if matrix is None or agreeing.sum() < least_agreeing:
             return None
-        return np.vstack([matrix * [1, 1, self._factor], [0, 0, 1]])
+        return enlarged(np.vstack([matrix, [0, 0, 1]]), self._factor)
 
     def _followed(self, corners: np.ndarray, grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The corners that were found again [N, 2], and where."""
@@ -74,9 +76,13 @@ class Landmarks:
         return corners[found > 0], exact[found > 0]
 
     def _reduced(self, image: np.ndarray) -> np.ndarray:
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         scale = 1 / self._factor
-        return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        return cv2.resize(in_grey(image), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+def in_grey(image: np.ndarray) -> np.ndarray:
+    """From BGR, or from grey."""
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
@@ -84,18 +90,11 @@ def _detail(grey: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(grey, 2, cv2.blur(grey, (9, 9)), -2, 128)
 
 
-def displacement_px(motion: np.ndarray, shape: tuple[int, ...]) -> float:
-    """How far the motion carries the corner of the picture that it moves most."""
-    height, width = shape[:2]
-    corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]])
-    return float(np.linalg.norm(corners @ motion.T - corners, axis=1).max())
-
-
 def without_blur(motion: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The nearest whole-pixel shift, if that is close enough: it can be repeated without loss."""
-    centre = np.array([shape[1] / 2, shape[0] / 2, 1])
+    centre = np.array([[shape[1] / 2, shape[0] / 2]])
     shift = np.eye(3)
-    shift[:2, 2] = (motion @ centre - centre)[:2].round()
+    shift[:2, 2] = (carried(centre, motion) - centre)[0].round()
     error_px = displacement_px(motion @ np.linalg.inv(shift), shape)
     return shift if error_px < _WHOLE_PIXEL_SLACK_PX else motion
 
@@ -104,4 +103,4 @@ def moved(image: np.ndarray, motion: np.ndarray, filler: np.ndarray) -> np.ndarr
     """The image after the motion, with `filler` showing where it no longer reaches."""
     quality = cv2.INTER_NEAREST if motion[0, 0] == 1 else cv2.INTER_CUBIC
     size = image.shape[1::-1]
-    return cv2.warpAffine(image, motion[:2], size, filler.copy(), quality, cv2.BORDER_TRANSPARENT)
+    return cv2.warpPerspective(image, motion, size, filler.copy(), quality, cv2.BORDER_TRANSPARENT)

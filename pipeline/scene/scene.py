@@ -1,65 +1,87 @@
-"""The scene stage: the one owner of the background model, the drift, the sizes and the ground."""
+"""The scene stage: whether the camera can see, its background, its drift and its ground."""
 
 import copy
-import logging
 import math
+from dataclasses import dataclass, field, replace
 
-import cv2
 import numpy as np
 
 from pipeline import limits
-from pipeline.core.types import Detections, Frame, ImageTracks, Tracks, View
+from pipeline.core.types import Detections, Frame, ImageTracks, Sight, Tracks, View
 from pipeline.geometry import boxes
+from pipeline.geometry.motion import enlarged
 from pipeline.geometry.plane import GroundPlane
+from pipeline.scene import developing
 from pipeline.scene.background import Background
-from pipeline.scene.drift import Drift
 from pipeline.scene.fixtures import Fixtures
-from pipeline.scene.ground import ENOUGH_S, GroundEstimator
+from pipeline.scene.metres import Metres
 from pipeline.scene.sizes import Sizes
+from pipeline.scene.watch import CameraWatch
 
-_MOST_WORKING_PIXELS = 1920 * 1200  # more detail than this costs time and finds nobody new
 _UPDATE_INTERVAL_S = 1.0  # of the background model
 _PERSON_SCORE = 0.35  # low, because learning a person into the background is the worse mistake
 _START_UP_S = 1.0  # with no survey, whoever is in the first frame is in the background too
+_OPENING_S = 5.0  # a view that is gone by then, with nobody seen in it, was a title or a warm-up
 _WALKING_EXTENTS_PER_S = 0.4  # about 0.4 m/s
-_SURE_SCORE = 0.5  # weaker boxes are too loose to measure the ground by
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a survey found."""
+
+    background: np.ndarray | None = None
+    sizes: Sizes = field(default_factory=Sizes)
+    ground: GroundPlane | None = None  # estimated, or the calibration carried over to this view
+    is_checked: bool = False  # enough people were seen to vouch for the calibration
 
 
 class Scene:
-    """What belongs to one camera. With no `ground`, it estimates one from the first people seen.
+    """One camera. With no `ground`, it estimates one from the first people seen.
 
-    `size_px` is for frames that have no picture.
+    `size_px` is for frames that have no picture. With `check`, people must bear the ground out.
     """
 
     def __init__(
-        self, ground: GroundPlane | None = None, size_px: tuple[int, int] | None = None
+        self,
+        ground: GroundPlane | None = None,
+        size_px: tuple[int, int] | None = None,
+        check: bool = True,
     ) -> None:
         self.calibration = ground
+        self.checks_calibration = check
         self._given_size_px = size_px
-        self.start_from(None, Sizes(), None)
+        self.start_from(Findings())
 
-    def start_from(
-        self, background: np.ndarray | None, sizes: Sizes, ground: GroundPlane | None
-    ) -> None:
+    def start_from(self, findings: Findings) -> None:
         """Take over what a survey found, and reset."""
-        self._surveyed = background, sizes, ground
+        self._surveyed = findings
         self.reset()
 
     def reset(self) -> None:
         """Go back to how things stood after the survey."""
-        background, sizes, ground = self._surveyed
-        self.ground = self.calibration or ground  # as it lies in the first frame
-        self.size_px = self._given_size_px
-        self.camera_moved = False
+        background = self._surveyed.background
+        self._set_size(self._given_size_px)
         self._background = None if background is None else Background(background)
-        self._sizes = copy.copy(sizes)
+        self._watch = CameraWatch(background)
+        self._sizes = copy.copy(self._surveyed.sizes)
         self._fixtures = Fixtures()
-        self._estimator: GroundEstimator | None = None
-        self._drift = np.eye(3)  # from the first frame's pixels to the latest one's
-        self._drifted_ground = self.ground
-        self._camera_moves = False
+        self._sight = Sight()
+        self._gain = 1.0
         self._updated_s = -math.inf
         self._ready_s = -math.inf
+        # Until then the first view may be replaced. It is endless for as long as nothing is seen.
+        self._opening_ends_s = math.inf if background is None else -math.inf
+
+    @property
+    def ground(self) -> GroundPlane | None:
+        """As it lies in the first view, with a picture of that. None while it is not believed."""
+        metres = self._metres
+        if not metres.ground or metres.misfit or metres.is_misplaced:
+            return None
+        if metres.ground.picture or not self._background:
+            return metres.ground
+        metres.ground = replace(metres.ground, picture=self._background.drift.first.jpeg)
+        return metres.ground
 
     def background_image(self) -> np.ndarray | None:
         """A copy of the empty scene, which may be smaller than the frames."""
@@ -68,94 +90,95 @@ class Scene:
     def observe(self, frame: Frame, detecting: bool = True) -> View:
         """Compare the frame with the background. Unless `detecting`, say only what is known."""
         if frame.image.size and not self.size_px:
-            self.size_px = frame.size_px
-            self._set_ground(self.ground and self.ground.for_frame(frame.size_px))
+            self._set_size(frame.size_px)
         if not (detecting and frame.image.size):
-            return View(self._usable_ground(), self._camera_moves)
+            return View(self._usable_ground(), self._sight, is_cut=frame.after_gap)
 
         time_s = frame.time_s
-        image = working_image(frame.image)
+        watch = self._watch
+        image = developing.reduced(frame.image)
         zoom = frame.image.shape[1] / image.shape[1]
-        if not self._background:
-            self._background = Background(image)
-            self._ready_s = time_s + _START_UP_S
-        background = self._background
-        changed = background.changes(image, time_s, self._is_update(time_s))
-        self._follow_camera(background.drift, zoom, time_s)
-        is_upset = time_s < self._ready_s or self._camera_moves or background.is_upset(time_s)
+        watch.look(image, time_s)
+        if self._is_update(time_s) or watch.has_jumped:
+            self._gain = developing.gain_for(image, self._gain)
+        image = developing.brightened(image, self._gain)
+
+        background = self._background_for(image, time_s)
+        was_lost = background.drift.is_lost
+        changed = background.changes(image, time_s, self._is_update(time_s), watch.shows_nothing)
+        if background.drift.is_lost and time_s < self._opening_ends_s:
+            background = self._background = Background(image)
+        drift = background.drift
+        if not (watch.blind or drift.camera_moves(time_s)):
+            self._metres.place(image, background.people(time_s), drift.matrix, time_s)
+        is_upset = time_s < self._ready_s or background.is_upset(time_s)
+        self._sight = watch.sight(drift, self._metres, zoom, is_upset, time_s)
+
         return View(
             ground=self._usable_ground(),
-            camera_moves=self._camera_moves,
+            sight=self._sight,
             image=image,
             background=background.image,
             changed=changed,
             zoom=zoom,
             sizes=self._sizes.field,
             fixtures_px=self._fixtures.xyxy_px,
-            trusted=not is_upset,
+            knock=None if drift.knock is None else enlarged(drift.knock, zoom),
+            is_cut=frame.after_gap or drift.is_lost != was_lost,
         )
+
+    def measure(self, time_s: float, view: View, tracks: ImageTracks | Tracks) -> View:
+        """The view, once these people have had their say on its ground."""
+        if view.sight.camera_moves or not isinstance(tracks, ImageTracks):
+            return view
+        if not self._metres.learn(time_s, tracks, view.sight.to_first_view):
+            return view
+        self._sight = replace(self._sight, misfit=self._metres.misfit)
+        return replace(view, ground=self._usable_ground(), sight=self._sight)
 
     def learn(
         self, frame: Frame, view: View, detections: Detections, tracks: ImageTracks | Tracks
     ) -> None:
         """Learn from the people in a frame that was just observed and detected in."""
-        if self._background:
-            self._learn_picture(self._background, frame.time_s, view, detections, tracks)
-        if self.ground or self._camera_moves or not self.size_px:
+        background = self._background
+        if not (background and view.image.size) or self._watch.shows_nothing:
             return
-        self._estimator = self._estimator or GroundEstimator(self.size_px)
-        add_sure_tracks(self._estimator, frame.time_s, tracks)
-        if self._estimator.watched_s >= ENOUGH_S:
-            estimate = self._estimator.plane()
-            self._set_ground(estimate and estimate.after_drift(self._drift))
-
-    def _learn_picture(
-        self,
-        background: Background,
-        time_s: float,
-        view: View,
-        detections: Detections,
-        tracks: ImageTracks | Tracks,
-    ) -> None:
+        time_s = frame.time_s
         people = detections.take(_are_people(detections)).scaled(1 / view.zoom)
+        walkers_px = _walkers_px(tracks) / view.zoom
+        self._watch.note_people(people.xyxy_px, walkers_px, view.image.shape)
         background.note_people(people.xyxy_px, time_s)
+        if len(walkers_px) and not self._watch.blind:
+            self._opening_ends_s = -math.inf
         if self._is_update(time_s):
             self._updated_s = time_s
-            stirred = background.update(view.image, time_s, people.xyxy_px)
-            self._fixtures.update(time_s, stirred, people.xyxy_px, _walkers_px(tracks) / view.zoom)
-            self._sizes.learn(people, len(view.image))
+            is_blind = bool(self._watch.blind)
+            stirred = background.update(view.image, time_s, people.xyxy_px, is_blind)
+            self._fixtures.update(time_s, stirred, people.xyxy_px, walkers_px)
+            self._sizes.learn(people, view.image.shape)
+
+    def _set_size(self, size_px: tuple[int, int] | None) -> None:
+        self.size_px = size_px
+        check = self.checks_calibration and not self._surveyed.is_checked
+        surveyed = self._surveyed.ground
+        self._metres = Metres(surveyed or self.calibration, size_px, check, bool(surveyed))
+
+    def _background_for(self, image: np.ndarray, time_s: float) -> Background:
+        """With no survey, the first picture that shows the view becomes the background."""
+        has_opened = self._opening_ends_s == math.inf and not self._watch.blind
+        if has_opened:
+            self._opening_ends_s = time_s + _OPENING_S
+        if has_opened or not self._background:
+            self._background = Background(image)
+            self._ready_s = time_s + _START_UP_S
+        return self._background
 
     def _is_update(self, time_s: float) -> bool:
         return time_s - self._updated_s >= _UPDATE_INTERVAL_S
 
-    def _follow_camera(self, drift: Drift, zoom: float, time_s: float) -> None:
-        matrix = drift.matrix * [[1, 1, zoom], [1, 1, zoom], [1, 1, 1]]
-        if (matrix != self._drift).any():
-            self._drift = matrix
-            self._set_ground(self.ground)
-        self._camera_moves = drift.camera_moves(time_s)
-        if self._camera_moves and not self.camera_moved:
-            logging.getLogger(__name__).warning(
-                "The camera pans or is handheld, so metres and forecasts are withheld while it "
-                "is off its view; fix it in place, or choose a still stretch with --start and "
-                "--duration."
-            )
-        self.camera_moved |= self._camera_moves
-
-    def _set_ground(self, ground: GroundPlane | None) -> None:
-        self.ground = ground
-        self._drifted_ground = ground and ground.after_drift(np.linalg.inv(self._drift))
-
     def _usable_ground(self) -> GroundPlane | None:
-        return None if self._camera_moves else self._drifted_ground
-
-
-def add_sure_tracks(
-    estimator: GroundEstimator, time_s: float, tracks: ImageTracks | Tracks, first_id: int = 0
-) -> None:
-    """Show the estimator the tracks that were clearly detected, with ids from `first_id`."""
-    sure = tracks.take(tracks.scores > _SURE_SCORE)
-    estimator.add(time_s, sure.ids + first_id, sure.xyxy_px, sure.foot_px, sure.stature_px)
+        sight = self._sight
+        return None if sight.camera_moves else self._metres.in_frame(sight.to_first_view)
 
 
 def _are_people(detections: Detections) -> np.ndarray:
@@ -171,11 +194,3 @@ def _walkers_px(tracks: ImageTracks | Tracks) -> np.ndarray:
         return np.empty((0, 4))
     speed = np.hypot(*tracks.foot_px_per_s.T) / boxes.extents(tracks.xyxy_px)
     return tracks.xyxy_px[speed > _WALKING_EXTENTS_PER_S]
-
-
-def working_image(image: np.ndarray) -> np.ndarray:
-    """Frames beyond about 1080p are reduced by a whole factor."""
-    factor = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / _MOST_WORKING_PIXELS))
-    if factor == 1:
-        return image
-    return cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)

@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.core.types import Detections, ImageTracks
 from pipeline.errors import InputError
 from pipeline.geometry import boxes, kalman
+from pipeline.geometry.motion import carried
 from pipeline.geometry.plane import GroundPlane
 from pipeline.tracking import motion, tuning
 from pipeline.tracking.association import associate, returning
@@ -66,6 +67,17 @@ class Tracker:
         if found is not None:
             self._take_in(found, ground, size_px)
         return self._report(detected=found is not None)
+
+    def end_tracks(self) -> None:
+        """After a cut or a gap. Whoever is seen next gets a new id."""
+        self._table = self._table.take(slice(0))
+        self._detected_s = -math.inf
+
+    def follow_knock(self, motion_px: np.ndarray) -> None:
+        """Move every track with a picture that has jumped by a homography [3, 3]."""
+        table = self._table
+        table.mean[:, :2, 0] = carried(table.mean[:, :2, 0], motion_px)
+        table.seen_values[:, :2] = carried(table.seen_values[:, :2], motion_px)
 
     def _forget(self, dt_s: float) -> None:
         table = self._table

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from helpers import stridecast, summary_of
 
-from pipeline import Forecasts, Settings, load_forecaster
+from pipeline import Forecasts, Frame, Result, Settings, Tracks, load_forecaster
 from pipeline.analytics.entry import Futures
 from pipeline.analytics.monitor import ZoneMonitor
+from pipeline.core.types import NO_IMAGE
 from pipeline.geometry.fitting import from_scale
+from pipeline.geometry.plane import GroundPlane
 from pipeline.geometry.polygon import Polygon
 
+PLAN = GroundPlane(np.diag([1.0, -1, 1]))
 BAY = {"name": "Bay", "points_m": [[10, -2], [14, -2], [14, 2], [10, 2]]}
 
 
@@ -18,18 +21,20 @@ def forecaster():
     return load_forecaster()
 
 
-def walk(forecaster, path_m, ground=None, **shapes):
+def walk(forecaster, path_m, ground=PLAN, **shapes):
     """The events, the first place at each tick, and the totals, as one person follows a path."""
     settings = Settings().changed(shapes)
-    monitor = ZoneMonitor(ground)
-    monitor.set_shapes(settings.zones, settings.lines)
+    monitor = ZoneMonitor(settings.zones, settings.lines)
     forecaster.reset()
     events = []
     places = []
     for tick, xy_m in enumerate(path_m):
-        events += monitor.update(forecaster.update(0.4 * tick, [3], [xy_m]))
+        forecasts = forecaster.update(0.4 * tick, [3], [xy_m])
+        tracks = Tracks(ids=forecasts.ids, xy_m=forecasts.xy_m)
+        frame = Frame(NO_IMAGE, 0.4 * tick)
+        events += monitor.update(Result(frame, tracks, forecasts, ground, is_tick=True))
         places.append(monitor.places[0])
-    return events, places, monitor.totals()
+    return [*events, *monitor.finish()], places, monitor.totals()
 
 
 def along_x(*x_m):
@@ -42,6 +47,8 @@ def along_x(*x_m):
         ((-2, -1, -0.2, 0.2, -0.3, 0.3, -0.1, 0.2, 1, 2), ["left_to_right"]),
         ((-2, -1, 0.2, -0.2, 0.3, -1), []),
         ((2, 1, -1, -2, -1, 1), ["right_to_left", "left_to_right"]),
+        ((-2, -1, 0.1), ["left_to_right"]),  # and is lost there
+        ((-0.1, 0.1, -0.1, 0.1), []),
     ],
 )
 def test_someone_who_dithers_on_a_line_counts_once(forecaster, x_m, directions):

@@ -131,7 +131,7 @@ def test_a_disturbed_real_clip_invents_nobody_and_loses_few(pets, edit):
         invented, found = invented + (~near.any(1)).sum(), found + near.any(1).sum()
     assert invented == 0
     assert found > 0.85 * sum(len(result.tracks) for result in plain)
-    assert not any(result.camera_moves for result in results)
+    assert not any(result.sight.camera_moves for result in results)
 
 
 @pytest.mark.parametrize("survey", [True, False])
@@ -143,7 +143,7 @@ def test_a_clip_that_fades_in_and_blacks_out(pets, survey):
         survey=survey,
         fps=7,
     )
-    assert not any(result.camera_moves for result in results)
+    assert not any(result.sight.camera_moves for result in results)
     assert sum(len(each.tracks) for each in results[32:]) == pytest.approx(
         sum(len(each.tracks) for each in plain[32:]), rel=0.2
     )
@@ -174,7 +174,9 @@ def test_a_moving_camera_is_reported_and_gets_no_metres(pets, caplog, kind):
     )
     assert "fix it in place" in caplog.text
     assert all(
-        result.camera_moves and np.isnan(result.tracks.xy_m).all() and not len(result.forecasts)
+        result.sight.camera_moves
+        and np.isnan(result.tracks.xy_m).all()
+        and not len(result.forecasts)
         for result in results[30:]
     )
     assert max(len(result.tracks) for result in results) <= 7

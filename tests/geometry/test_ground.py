@@ -5,15 +5,13 @@ from common import TRAJECTORIES
 from helpers import refusal, stridecast
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import pdist
 
 from pipeline import InputError, load_calibration
 from pipeline.core.assets import asset
-from pipeline.geometry.fitting import fit_points, fit_rectangle, from_matrix
+from pipeline.geometry.fitting import DisagreementError, fit_points, fit_rectangle, from_matrix
 from pipeline.geometry.lens import Lens
 from pipeline.io.calibration import calibration_text, read_matrix
 from pipeline.research.rendering.camera import Camera
-from pipeline.scene.ground import GroundEstimator
 
 SIZE = (1280, 720)
 CLIP = asset("demo/plaza.mp4")
@@ -106,6 +104,37 @@ def test_corners_out_of_order_are_refused():
         fit_rectangle(np.array([[100, 100], [400, 100], [90, 300], [420, 310.0]]), 4, 3, SIZE)
 
 
+@given(st.integers(0, 999), st.integers(5, 14))
+def test_a_typo_is_never_blamed_on_a_good_point(seed, count):
+    uv_px, xy_m = view(count=count, seed=seed)
+    rng = np.random.default_rng(seed)
+    typed_m = xy_m + rng.normal(0, 0.02, xy_m.shape)
+    typed_m[2, seed % 2] += rng.choice([-3, 2, 5])
+    try:
+        fit = fit_points(uv_px, typed_m)
+    except DisagreementError as error:
+        assert 2 in error.rows
+        return
+    # A typo that the rest cannot contradict shows in the error, or leaves none to state.
+    assert fit.bad_pairs == [2] or (not fit.bad_pairs and (fit.plane.error_m or 1) > 0.3)
+
+
+@given(st.integers(0, 999), st.integers(5, 14))
+def test_ordinary_measuring_is_accepted_whole(seed, count):
+    uv_px, xy_m = view(count=count, seed=seed)
+    rng = np.random.default_rng(seed)
+    fit = fit_points(uv_px + rng.normal(0, 1, (count, 2)), xy_m + rng.normal(0, 0.04, (count, 2)))
+    assert not fit.bad_pairs
+    assert (fit.plane.error_m or np.inf) > np.sqrt(np.mean(fit.errors_m**2))
+
+
+def test_a_typo_along_a_row_of_points_names_the_whole_row(hard_tables, tmp_path):
+    points = hard_tables / "points_one_typo.csv"
+    line = refusal("calibrate", CLIP, "--points", points, "-o", tmp_path / "own.toml")
+    assert "lines 2, 3 and 4" in line
+    assert not list(tmp_path.iterdir())
+
+
 def test_calibrate_names_a_bad_pair_and_draws_the_grid(tmp_path):
     uv_px, xy_m = view()
     pairs = np.c_[uv_px, xy_m]
@@ -127,8 +156,11 @@ def test_calibrate_names_a_bad_pair_and_draws_the_grid(tmp_path):
 
 
 def test_calibrate_from_a_rectangle_a_scale_and_a_matrix(tmp_path):
+    blank = tmp_path / "blank.png"  # with nobody in it to contradict these planes
+    cv2.imwrite(str(blank), np.full((720, 1280, 3), 128, np.uint8))
+
     def made(*options):
-        stridecast("calibrate", CLIP, *options, "-o", tmp_path / "own.toml", "--overwrite")
+        stridecast("calibrate", blank, *options, "-o", tmp_path / "own.toml", "--overwrite")
         return load_calibration(tmp_path / "own.toml").to_metres(
             np.array([[100.0, 600], [500, 300]])
         )
@@ -143,6 +175,9 @@ def test_calibrate_from_a_rectangle_a_scale_and_a_matrix(tmp_path):
     np.testing.assert_allclose(
         made("--matrix", tmp_path / "H.txt", "--order", "vu"), [[6, 2], [3, 10]]
     )
+    np.testing.assert_allclose(
+        made("--scale", 2, "--unit", "CM", "--points-size", "640x360"), [[1, 1.2], [5, 4.2]]
+    )
     assert "--order" in refusal(
         "calibrate", CLIP, "--matrix", tmp_path / "H.txt", "-o", tmp_path / "other.toml"
     )
@@ -154,22 +189,3 @@ def test_eths_matrix_takes_the_row_first(shared):
     np.testing.assert_allclose(
         from_matrix(matrix, True, (640, 480)).to_metres(np.array([[120.0, 300]])), [[x / w, y / w]]
     )
-
-
-@pytest.mark.parametrize(("elevation_deg", "distance_m"), [(15, 30), (35, 15), (60, 40), (90, 12)])
-def test_the_ground_is_estimated_from_heights_and_speeds(elevation_deg, distance_m):
-    rng = np.random.default_rng(0)
-    camera = Camera.looking_at_origin(SIZE, elevation_deg, distance_m, 50)
-    estimator = GroundEstimator(SIZE)
-    start_m = rng.uniform(-4, 4, (30, 2))
-    heading = rng.uniform(0, 7, 30)
-    height_m = rng.normal(1.72, 0.08, 30)
-    velocity = rng.normal(1.3, 0.15, (30, 1)) * np.c_[np.cos(heading), np.sin(heading)]
-    for time_s in np.arange(0, 3, 0.2):
-        xy_m = start_m + time_s * velocity
-        foot_px, px_per_m = camera.project(np.c_[xy_m, np.zeros(30)])
-        boxes_px = np.c_[foot_px - 9, foot_px]
-        noisy_foot_px = foot_px + rng.normal(0, 1, (30, 2))
-        estimator.add(time_s, np.arange(30), boxes_px, noisy_foot_px, height_m * px_per_m)
-    distance_ratios = pdist(estimator.plane().to_metres(foot_px)) / pdist(xy_m)
-    assert np.mean(np.abs(distance_ratios - 1) < 0.15) > 0.9

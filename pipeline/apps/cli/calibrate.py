@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,9 @@ from pipeline.apps.cli.options import valued
 from pipeline.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.core.settings import ServerSettings
+    import numpy as np
+
+    from pipeline.core.settings import ServerSettings, Settings
     from pipeline.core.types import Frame
     from pipeline.geometry.plane import GroundPlane, Lens
 
@@ -34,6 +36,11 @@ AxisOrder = Annotated[
 PixelSize = Annotated[
     float | None, valued("M", "Metres in a pixel, for a camera that looks straight down.")
 ]
+PointsSize = Annotated[
+    str | None, valued("WxH", "The size of the picture that was measured, if not the source's.")
+]
+Unit = Annotated[str, valued("m|cm|mm|ft|in", "The unit of the lengths that are given.")]
+Inverse = Annotated[bool, Option("--inverse", help="The matrix goes from the ground to pixels.")]
 FocalLength = Annotated[
     float | None, valued("PX", "The focal length, for a lens that distorts.", min=1, max=1e6)
 ]
@@ -51,6 +58,9 @@ def calibrate(
     matrix: MatrixFile = None,
     order: AxisOrder = None,
     scale: PixelSize = None,
+    points_size: PointsSize = None,
+    unit: Unit = "m",
+    inverse: Inverse = False,
     focal: FocalLength = None,
     distortion: Distortion = None,
     centre: LensCentre = None,
@@ -62,6 +72,8 @@ def calibrate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Tie pixels to metres. With no measurements given, click them in a browser."""
+    import numpy as np
+
     from pipeline.geometry.fitting import from_scale
     from pipeline.io.calibration import fit_table
     from pipeline.io.video.opening import open_source
@@ -72,25 +84,67 @@ def calibrate(
             "Several kinds of measurement were given; "
             "choose one of --points, --rectangle, --matrix and --scale."
         )
+    if inverse and not matrix:
+        raise InputError("--inverse turns a matrix round; give the matrix with --matrix.")
+    is_clicked = all(given is None for given in measurements)
+    if is_clicked and (points_size or unit != "m"):
+        raise InputError(
+            "The page takes metres, on the source's own picture; "
+            "leave out --unit and --points-size, or give the measurements as options."
+        )
+    metres_per_unit = _metres_per_unit(unit)
     _check_output(output, overwrite)
     settings = options.settings_from(
         config, fps=_ANY_FPS, pixel_aspect=pixel_aspect, host=host, port=port
     )
     with open_source(source, settings.source) as video:
         frame = next(iter(video))
-    lens = _lens(focal, distortion, centre, fisheye, frame.size_px)
+    size_px = frame.size_px
+    lens = _lens(focal, distortion, centre, fisheye, size_px)
+    zoom = np.ones(2)  # from the pixels that were measured to the source's
+    if points_size:
+        zoom = np.divide(size_px, options.parse_size(points_size, "--points-size", "1920x1080"))
 
-    save = partial(_save, output, frame)
+    def save(plane: "GroundPlane") -> None:
+        _save(output, frame, _checked(plane, source, frame, settings))
+
     if points:
-        save(fit_table(points, frame.size_px, lens).plane)
+        save(fit_table(points, size_px, lens, zoom if points_size else None, metres_per_unit).plane)
     elif rectangle or corners:
-        save(_from_rectangle(rectangle or "", corners or "", frame.size_px, lens))
+        plane = _from_rectangle(rectangle or "", corners or "", zoom, size_px, lens)
+        save(plane.scaled(metres_per_unit))
     elif matrix:
-        save(_from_matrix(matrix, (order or "").lower(), frame.size_px, lens))
+        plane = _from_matrix(matrix, (order or "").lower(), inverse, zoom, size_px, lens)
+        save(plane.scaled(metres_per_unit))
     elif scale is not None:
-        save(from_scale(scale, frame.size_px, lens))
+        save(from_scale(scale * metres_per_unit / zoom[0], size_px, lens))
     else:
         _ask_in_browser(frame, lens, save, settings.server)
+
+
+def _metres_per_unit(unit: str) -> float:
+    from pipeline.scene.plausibility import METRES_PER_UNIT
+
+    if unit.lower() not in METRES_PER_UNIT:
+        raise InputError(f"--unit {unit} is not known; give one of {', '.join(METRES_PER_UNIT)}.")
+    return METRES_PER_UNIT[unit.lower()]
+
+
+def _checked(
+    plane: "GroundPlane", source: str, frame: "Frame", settings: "Settings"
+) -> "GroundPlane":
+    """The plane with a picture of its view. Raises if the people in a recording do not fit it."""
+    from pipeline.chain import Pipeline
+    from pipeline.forecasting.registry import load_forecaster
+    from pipeline.io.video.opening import open_source
+    from pipeline.scene.reference import Reference
+
+    pipeline = Pipeline(settings, ground=plane, forecaster=load_forecaster("constant-velocity"))
+    with open_source(source, settings.source) as video:
+        pipeline.survey(video)
+    # The survey's picture is the better one, having no passers-by in it.
+    surveyed = pipeline.ground.picture if pipeline.ground else None
+    return replace(plane, picture=surveyed or Reference(frame.image).jpeg)
 
 
 def _grid_picture_path(output: Path) -> Path:
@@ -130,14 +184,14 @@ def _save(output: Path, frame: "Frame", plane: "GroundPlane") -> None:
     write_atomically(output, calibration_text(plane).encode())
     write_atomically(picture, cv2.imencode(".jpg", image)[1].tobytes())
     if plane.error_m is None:
-        error = "cannot be told without five or more pairs"
+        error = "cannot be told, which takes five or more pairs that can each be left out in turn"
     else:
-        error = f"is {plane.error_m:.3f} m (root mean square)"
+        error = f"is {plane.error_m:.3f} m (root mean square, on points left out of the fit)"
     print(f"Wrote {output}. Its error {error}. Check the one-metre grid in {picture}.", flush=True)
 
 
 def _from_rectangle(
-    size: str, corners: str, size_px: tuple[int, int], lens: "Lens | None"
+    size: str, corners: str, zoom: "np.ndarray", size_px: tuple[int, int], lens: "Lens | None"
 ) -> "GroundPlane":
     import numpy as np
 
@@ -150,13 +204,20 @@ def _from_rectangle(
             'give both, as in --rectangle 4x3 --corners "10,20 90,20 95,80 5,80".'
         )
     width_m, length_m = options.parse_size(size, "--rectangle", "4x2.5")
-    corners_px = np.reshape(coordinates_px, (4, 2))
+    corners_px = np.reshape(coordinates_px, (4, 2)) * zoom
     return fit_rectangle(corners_px, width_m, length_m, size_px, lens).plane
 
 
 def _from_matrix(
-    file: Path, order: str, size_px: tuple[int, int], lens: "Lens | None"
+    file: Path,
+    order: str,
+    inverse: bool,
+    zoom: "np.ndarray",
+    size_px: tuple[int, int],
+    lens: "Lens | None",
 ) -> "GroundPlane":
+    import numpy as np
+
     from pipeline.geometry.fitting import from_matrix
     from pipeline.io.calibration import read_matrix
 
@@ -165,7 +226,12 @@ def _from_matrix(
             "A matrix fits the picture in either axis order; "
             "say which with --order uv, or --order vu for row first (ETH)."
         )
-    return from_matrix(read_matrix(file), order == "vu", size_px, lens)
+    row_first = order == "vu"
+    matrix = read_matrix(file)
+    if inverse and np.linalg.det(matrix):  # one that has no inverse is refused below
+        matrix = np.linalg.inv(matrix)
+    matrix = matrix / [*(zoom[::-1] if row_first else zoom), 1]
+    return from_matrix(matrix, row_first, size_px, lens)
 
 
 def _ask_in_browser(

@@ -18,6 +18,10 @@ _METRES = {
     "image": "none: no floor is in view, so forecasts are in the image plane and not to scale",
     None: "none: there is no calibration, and too little to estimate one from",
 }
+_NO_METRES = {
+    "camera moved": "the camera was off its view, or moving",
+    "calibration": "the people in view do not fit the calibration",
+}
 _ERRORS = (
     "off by {ade_m:.2f} m on average and {fde_m:.2f} m at 4.8 s; constant velocity by "
     "{constant_velocity_ade_m:.2f} m and {constant_velocity_fde_m:.2f} m"
@@ -45,20 +49,24 @@ def print_summary(summary: dict[str, Any], folder: "RunFolder | None") -> None:
 def _summary_lines(
     summary: dict[str, Any], folder: "RunFolder | None"
 ) -> Iterator[tuple[str, str]]:
+    from pipeline.core.types import BLINDNESS_TEXTS  # here, since it loads NumPy
+
     dropped = f", {summary['dropped_frames']} dropped" if summary["dropped_frames"] else ""
     yield "Frames", f"{summary['frames']} at {summary['fps']:.0f} a second{dropped}"
     yield "People", str(summary["people"])
-    if summary.get("camera_moved"):
-        yield "Metres", "withheld while the camera moved"
-    else:
+    if summary["ground"] or not summary["no_metres_s"]:
         yield "Metres", _METRES[summary["ground"]]
+    for cause, text in _by_cause(summary["no_metres_s"]):
+        yield "No metres", f"{text}: {_NO_METRES[cause]}"
+    for cause, text in _by_cause(summary["blind_s"]):
+        yield "Blind", f"{text}: {BLINDNESS_TEXTS[cause]}"
     if scores := summary["forecasts"]:
         yield "Forecasts", _ERRORS.format(**scores)
         yield "Regions", _COVERAGE.format(**scores)
     for zone in summary["zones"]:
-        yield "Zone", _ZONE.format(**zone)
+        yield "Zone", _ZONE.format(**zone) + _unseen(zone)
     for line in summary["lines"]:
-        yield "Line", _LINE.format(**line)
+        yield "Line", _LINE.format(**line) + _unseen(line)
     if spans_s := summary["no_signal_s"]:
         yield "No signal", _total(spans_s)
     if spans_s := summary["gaps_s"]:
@@ -73,8 +81,18 @@ def _summary_lines(
             yield "Kept", f"the earlier run, in {folder.path}"
 
 
-def _total(spans_s: list[list[float]]) -> str:
-    total_s = sum(end_s - start_s for start_s, end_s in spans_s)
+def _unseen(place: dict[str, Any]) -> str:
+    return f" (not seen for {place['unseen_s']:g} s)" if place["unseen_s"] else ""
+
+
+def _by_cause(spans_s: list[list[Any]]) -> Iterator[tuple[Any, str]]:
+    for cause in dict.fromkeys(cause for _, _, cause in spans_s):
+        own = [span for span in spans_s if span[2] == cause]
+        yield cause, f"{_total(own)}, from {own[0][0]:.1f} s"
+
+
+def _total(spans_s: list[list[Any]]) -> str:
+    total_s = sum(end_s - start_s for start_s, end_s, *_ in spans_s)
     return f"{total_s:.0f} s in {len(spans_s)} {'span' if len(spans_s) == 1 else 'spans'}"
 
 

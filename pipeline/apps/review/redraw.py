@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.apps.review.finished import FinishedRun
 from pipeline.chain import Pipeline
 from pipeline.core.columns import runs_of
-from pipeline.core.settings import Settings
+from pipeline.core.settings import GroundSettings, Settings
 from pipeline.core.types import Detections, Frame, Tracks
 from pipeline.detection.stored import StoredDetector
 from pipeline.errors import InputError
@@ -36,7 +36,7 @@ class Redrawing:
         }
         self._pipeline = Pipeline(
             # The run's own calibration is in its folder, and the original may be gone.
-            settings.model_copy(update={"ground": Settings().ground}),
+            settings.model_copy(update={"ground": GroundSettings(check=False)}),
             # Blurring must also hide those who had no track, so it detects again.
             detector=None if settings.overlay.blur else StoredDetector(by_frame),
             tracker=StoredTracker(self._tracks_at, people=len(np.unique(rows.ids))),

@@ -26,6 +26,7 @@ def report_html(run: FinishedRun) -> str:
             "wait for its run, or run it again."
         )
     gaps = Gaps(summary.get("gaps_s", ()))  # 0.1.0 listed none
+    blind_s = summary.get("blind_s", ())
     pictures: dict[str, bytes] = {}
     most_at_once = None
     speeds_mps = np.empty(0)
@@ -48,6 +49,8 @@ def report_html(run: FinishedRun) -> str:
     return template.render(
         summary=summary,
         gaps_s=gaps.spans_s,
+        blind_total_s=sum(end_s - start_s for start_s, end_s, _ in blind_s),
+        withheld=sorted([*blind_s, *summary.get("no_metres_s", ())]),
         recorded_s=gaps.recorded_s(summary["duration_s"]),
         totals_until_s=run.summary["duration_s"],
         name=Path(summary["source"]).name,

@@ -18,21 +18,34 @@ _SPEED_BINS = 30
 
 
 def people_over_time(tracks: TrackRows, summary: dict[str, Any], gaps: Gaps) -> bytes:
-    """The mean number of people in view, with the spans that had no signal.
+    """The mean number of people in view, with the spans in which the camera could not see.
 
     The axis skips the gaps, in which the count is unknown, and marks each with a line.
     """
     people, edges_s = people_per_bin(tracks, summary, gaps)
     figure, axes = _chart()
     axes.stairs(people, edges_s, fill=True, color=charts.BLUE, alpha=0.8)
-    for number, span_s in enumerate(summary["no_signal_s"]):
-        axes.axvspan(*span_s, color=charts.GREY, label=None if number else "no signal")
+    blind_s = [span_s[:2] for span_s in summary.get("blind_s", ())]  # 0.1.0 listed none
+    for name, hatch, spans_s in (
+        ("no signal", None, summary["no_signal_s"]),
+        ("could not see", "//", blind_s),
+    ):
+        for number, span_s in enumerate(spans_s):
+            # Drawn over the counts, which mean nothing there.
+            axes.axvspan(
+                *map(gaps.recorded_s, span_s),
+                facecolor=charts.GREY,
+                edgecolor="white",
+                linewidth=0,
+                hatch=hatch,
+                label=None if number else name,
+            )
     for number, (start_s, _) in enumerate(gaps.spans_s):
         label = None if number else "gap, left out"
         axes.axvline(gaps.recorded_s(start_s), color="black", linewidth=0.8, ls="--", label=label)
     if gaps.spans_s:
         axes.xaxis.set_major_formatter(lambda recorded_s, _: f"{gaps.time_s(recorded_s):.0f}")
-    if summary["no_signal_s"] or gaps.spans_s:
+    if summary["no_signal_s"] or blind_s or gaps.spans_s:
         axes.legend()
     axes.set(xlabel="time, s", ylabel="people in view", xlim=(0, edges_s[-1]))
     return charts.png(figure)

@@ -36,9 +36,8 @@ def scene_pictures(run: FinishedRun) -> dict[str, bytes]:
         "paths": _with_paths(scene, tracks, zoom * foot_px),
         "density": _with_density(scene, zoom * foot_px),
     }
-    if run.ground:
-        for image in images.values():
-            _draw_places(image, run.summary["zones"] + run.summary["lines"], run.ground, zoom)
+    for image in images.values():
+        _draw_places(image, run.summary["zones"] + run.summary["lines"], run.ground, zoom)
     return {name: cv2.imencode(".jpg", image)[1].tobytes() for name, image in images.items()}
 
 
@@ -74,9 +73,14 @@ def _with_density(scene: np.ndarray, foot_px: np.ndarray) -> np.ndarray:
     return (scene * (1 - opacity) + colours * opacity).astype(np.uint8)
 
 
-def _draw_places(image: np.ndarray, places: list[dict], ground: GroundPlane, zoom: float) -> None:
+def _draw_places(
+    image: np.ndarray, places: list[dict], ground: GroundPlane | None, zoom: float
+) -> None:
     for place in places:
-        (outline,) = drawing.fixed_point(zoom * ground.to_pixels(np.array([place["points_m"]])))
+        points_px = np.reshape(place.get("points_px", []), (-1, 2))
+        if ground and place["points_m"]:
+            points_px = ground.to_pixels(np.array(place["points_m"]))
+        (outline,) = drawing.fixed_point(zoom * points_px[None])
         if len(outline):
             drawing.stroke(image, [outline], drawing.WHITE, 2, closed=True)
             left_px, top_px = outline[0] >> drawing.SUBPIXEL_BITS

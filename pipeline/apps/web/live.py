@@ -30,8 +30,6 @@ _LONGEST_WAIT_S = 2.0  # for a new frame; then the request is answered with what
 _CHANGE_WAIT_S = 1.0  # for a change to be applied; a paused run applies it later
 _EVENTS_KEPT = 10_000  # how far a subscriber may fall behind and lose none
 _FPS_WINDOW_FRAMES = 40
-# Without a ground plane there are no ticks, and subscribers still get the tracks this often.
-_LONGEST_TICK_S = 0.45
 
 
 class LivePage(Sink):
@@ -73,16 +71,12 @@ class LivePage(Sink):
         self._newest = Snapshot(
             result, image, pipeline.overlay.shapes_m, pipeline.ground, self._scores, fps, now_s
         )
-        if result.is_tick or self._tick_is_overdue(result.frame.time_s):
+        if result.is_tick:
             self._newest_tick = self._newest
 
     def close(self) -> None:
         self._ended = True
         self._stack.close()
-
-    def _tick_is_overdue(self, time_s: float) -> bool:
-        last = self._newest_tick
-        return last is None or time_s - last.result.frame.time_s >= _LONGEST_TICK_S
 
     def _event_count(self) -> int:
         return self._events[-1][0] if self._events else 0

@@ -13,6 +13,7 @@ from pipeline.geometry.plane import GroundPlane
 from pipeline.io.sinks.tables import mixture_fields
 from pipeline.overlay import drawing
 from pipeline.overlay.floor_map import map_view, metres_per_pixel, visible_floor_m
+from pipeline.overlay.legend import trouble_of
 from pipeline.overlay.regions import ForecastShapes
 
 _WIDEST_PX = 1920  # a page shows no more, and encoding takes time from the pipeline
@@ -54,11 +55,14 @@ class Snapshot:
             "time_s": frame.time_s,
             "captured_at_s": frame.captured_at_s,
             "signal": frame.signal,
+            "blind": result.sight.blind,
+            "camera_moves": result.sight.camera_moves,
             "ground": result.ground.kind if result.ground else None,
             "tracks": None,
             "forecasts": None,
         }
-        if frame.signal:
+        # Empty lists would say that nobody is there.
+        if frame.signal and (len(result.tracks) or not result.sight.blind):
             content["tracks"] = {
                 name: getattr(result.tracks, name).round(3).tolist() for name in _TRACK_FIELDS
             }
@@ -74,7 +78,9 @@ class Snapshot:
             "people": None,
             "fps": None,
             "delay_ms": None,
-            "ground": "moving" if result.camera_moves else ground_kind,
+            "ground": "moving" if result.sight.camera_moves else ground_kind,
+            "trouble": trouble_of(result.sight),
+            "misfit": result.sight.misfit,
             "scores": self.scores,
             "places": [
                 {"name": place.name, "people": place.people, "warning": bool(place.warnings)}
@@ -84,7 +90,10 @@ class Snapshot:
         }
         if result.frame.signal:
             status["state"] = "live" if is_live else "playing"
-            status["people"] = len(result.tracks)
+            if result.sight.blind:
+                status["state"] = "cannot see"
+            else:
+                status["people"] = len(result.tracks)
             status["fps"] = self.fps
             if result.frame.captured_at_s:
                 status["delay_ms"] = 1000 * (self.ready_at_s - result.frame.captured_at_s)

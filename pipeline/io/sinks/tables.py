@@ -2,8 +2,9 @@
 
 import csv
 import io
+import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from pipeline.core.files import writing
-from pipeline.core.types import LEAD_S, Forecasts, Frame, Result, Tracks
+from pipeline.core.types import LEAD_S, Event, Forecasts, Frame, Place, Result, Tracks
 from pipeline.io.sinks.base import Sink
 from pipeline.io.sinks.folder import RunFolder
 
@@ -40,22 +41,32 @@ class TableSink(Sink):
         self._mixtures = mixtures
         self._tracks = tracks
         self._waiting: dict[str, list[str]] = {}
+        self._held: list[tuple[float, Place]] = []  # counts, until it is known that they were live
         # These files are there, with their headers, even if nobody is ever seen.
         if tracks:
             self._add("tracks.csv", "")
         self._add("forecasts.csv", "")
-        self._flush()
+        self.flush()
 
     def write(self, result: Result, image: np.ndarray) -> None:
         if time.monotonic() - self._flushed_s > _FLUSH_S:
-            self._flush()
+            self.flush()
         if self._tracks and len(result.tracks):
             self._add("tracks.csv", _track_rows(result.frame, result.tracks))
         if result.is_tick:
             self._add_tick(result)
+        if self._held and not result.sight.may_be_frozen:
+            self._release_counts(result.sight.blind_since_s if result.sight.blind else math.inf)
+
+    def add_events(self, events: Sequence[Event]) -> None:
+        """Those that belong to no frame, as at the end of a recording."""
+        if events:
+            self._add("events.csv", csv_text(map(_event_row, events)))
 
     def close(self) -> None:
-        self._flush()
+        if self._held:
+            self._release_counts(math.inf)
+        self.flush()
 
     def _add_tick(self, result: Result) -> None:
         time_s = result.frame.time_s
@@ -65,15 +76,22 @@ class TableSink(Sink):
             self._add("mixtures.jsonl", to_json(record).decode() + "\n")
         if result.places:
             self._add("events.csv", csv_text(map(_event_row, result.events)))
-        zones = [place for place in result.places if len(place.points_m) > 2]
-        if zones:
-            rows = [(time_s, zone.name, zone.people, zone.density_per_m2) for zone in zones]
-            self._add("zones.csv", csv_text(rows))
+        self._held += [(time_s, place) for place in result.places if len(place.points_m) > 2]
+
+    def _release_counts(self, blind_since_s: float) -> None:
+        rows = []
+        for time_s, zone in self._held:
+            was_seen = time_s < blind_since_s
+            figures = (zone.people, zone.density_per_m2) if was_seen else (None, None)
+            rows.append((time_s, zone.name, *figures))
+        self._add("zones.csv", csv_text(rows))
+        self._held = []
 
     def _add(self, name: str, rows: str) -> None:
         self._waiting.setdefault(name, []).append(rows)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Write out the rows so far, but for counts that may turn out to be of a frozen picture."""
         waiting = self._waiting
         self._waiting = {}
         self._flushed_s = time.monotonic()

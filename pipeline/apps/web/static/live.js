@@ -8,7 +8,7 @@ const GROUND_NOTES = {
   measured: "Metres come from the calibration.",
   estimated: "Metres are estimated from the people in view.",
   image: "No floor is in view: not to scale.",
-  moving: "The camera is moving. Fix it in place for forecasts.",
+  moving: "The camera is off its view. Fix it in place, or calibrate again.",
 };
 const NO_GROUND_NOTE = "Learning the ground plane from the first people seen.";
 const STATUS_INTERVAL_MS = 120;
@@ -49,6 +49,8 @@ function showStatus(status) {
   $("source").textContent = status.source;
   $("horizon-value").textContent = `${overlay.horizon_s.toFixed(1)} s`;
   for (const layer of LAYERS) $(`layer-${layer}`).setAttribute("aria-pressed", overlay[layer]);
+  $("trouble").textContent = status.trouble ?? "";
+  $("trouble").hidden = !status.trouble;
   showFigures(status);
   showMap(status);
   showPlaces(status.places ?? []);
@@ -75,6 +77,7 @@ function showFigures({ people, fps, delay_ms, scores }) {
 function showMap(status) {
   const spacingM = drawMap($("map"), status.map, settings.overlay, status.places);
   let note = GROUND_NOTES[status.ground] ?? NO_GROUND_NOTE;
+  if (status.misfit) note = `With this calibration, ${status.misfit}.`;
   if (spacingM && status.ground !== "image") note += ` ${spacingM} m grid.`;
   $("ground").textContent = note;
 }
@@ -101,6 +104,7 @@ function placeRow({ kind, name }) {
 }
 
 function countText(place, kind) {
+  if (place.people === null) return "not known";
   const count = `${place.people} ${kind === "zones" ? "inside" : "crossed"}`;
   return place.warning ? `warning, ${count}` : count;
 }

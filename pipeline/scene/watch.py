@@ -1,0 +1,91 @@
+"""Puts together what is known of a camera's condition."""
+
+import cv2
+import numpy as np
+
+from pipeline.core.types import Blindness, Sight
+from pipeline.geometry.motion import enlarged
+from pipeline.scene.drift import Drift
+from pipeline.scene.freeze import FreezeWatch
+from pipeline.scene.metres import Metres
+from pipeline.scene.visibility import TILE_GRID, Visibility
+
+_OFF_FRAME_SHARE = 0.03  # of the diagonal; a smaller shift takes no tile out of the frame
+
+
+class CameraWatch:
+    """For one camera. `background` is a survey's, if there was one."""
+
+    def __init__(self, background: np.ndarray | None) -> None:
+        self._freeze = FreezeWatch()
+        self._visibility = Visibility(background)
+        self.blind: Blindness | None = None
+        self._blind_since_s = 0.0
+        self._matrix: np.ndarray | None = None  # the drift that `_to_first_view` is of
+        self._to_first_view: np.ndarray | None = None
+        self._was_lost = False
+
+    @property
+    def has_jumped(self) -> bool:
+        """Whether much of the last frame differed from the one before."""
+        return self._freeze.has_jumped
+
+    @property
+    def shows_nothing(self) -> bool:
+        """Whether the last frame had nothing to learn from."""
+        return self._visibility.shows_nothing or self._freeze.is_frozen
+
+    def look(self, image: np.ndarray, time_s: float) -> None:
+        """Judge a frame, as the camera sent it."""
+        freeze = self._freeze
+        freeze.update(image, time_s)
+        self._visibility.update(image, time_s, freeze.has_jumped)
+        blind = self._visibility.blind or ("frozen" if freeze.is_frozen else None)
+        if blind != self.blind:
+            self._blind_since_s = freeze.since_s if blind == "frozen" else time_s
+        self.blind = blind
+
+    def note_people(
+        self, people_px: np.ndarray, walkers_px: np.ndarray, shape: tuple[int, ...]
+    ) -> None:
+        """The boxes [N, 4] of everyone in that frame, and of those who were walking."""
+        self._freeze.note_people(people_px, walkers_px, (shape[1], shape[0]))
+
+    def sight(
+        self, drift: Drift, metres: Metres, zoom: float, is_upset: bool, time_s: float
+    ) -> Sight:
+        """For that frame, once `drift` has followed it."""
+        if drift.knock is not None or drift.is_lost != self._was_lost:
+            self._visibility.forget()
+        self._was_lost = drift.is_lost
+        if drift.matrix is not self._matrix:
+            self._matrix = drift.matrix
+            is_unmoved = (drift.matrix == np.eye(3)).all()
+            back = enlarged(np.linalg.inv(drift.matrix), zoom)
+            self._to_first_view = None if is_unmoved else back
+        is_off_calibration = metres.is_misplaced or metres.is_beyond_lens(self._to_first_view)
+        camera_moves = drift.camera_moves(time_s) or is_off_calibration
+        return Sight(
+            blind=self.blind,
+            blind_since_s=self._blind_since_s,
+            may_be_frozen=self._freeze.is_suspect and not self.blind,
+            camera_moves=camera_moves,
+            misfit=metres.misfit,
+            trusted=not (is_upset or self.blind or drift.camera_moves(time_s)),
+            to_first_view=self._to_first_view,
+            unseen=self._unseen(drift),
+        )
+
+    def _unseen(self, drift: Drift) -> np.ndarray | None:
+        unseen = self._visibility.unseen
+        if drift.share_off_first_view < _OFF_FRAME_SHARE:
+            return unseen
+        if unseen is None:
+            unseen = np.zeros(TILE_GRID[::-1], np.uint8)
+        # From the middle of a tile to its pixel.
+        tile_px = np.divide(drift.shape[1::-1], TILE_GRID)
+        to_pixels = np.diag([*tile_px, 1])
+        to_pixels[:2, 2] = tile_px / 2
+        between_tiles = np.linalg.inv(to_pixels) @ drift.matrix @ to_pixels
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+        return cv2.warpPerspective(unseen, between_tiles, TILE_GRID, flags=flags, borderValue=1)
