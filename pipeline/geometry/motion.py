@@ -9,9 +9,10 @@ def carried(points_px: np.ndarray, motion: np.ndarray) -> np.ndarray:
     return homogeneous[:, :2] / homogeneous[:, 2:]
 
 
-def enlarged(motion: np.ndarray, zoom: float) -> np.ndarray:
-    """The same motion, in a picture that is larger by `zoom`."""
-    return motion * np.outer([zoom, zoom, 1], [1 / zoom, 1 / zoom, 1])
+def enlarged(motion: np.ndarray, zoom: float | np.ndarray) -> np.ndarray:
+    """The same motion, in a picture that is larger by `zoom`, or by one for each axis [2]."""
+    scales = np.append(zoom * np.ones(2), 1)
+    return motion * scales[:, None] / scales
 
 
 def displacement_px(motion: np.ndarray, shape: tuple[int, ...]) -> float:

@@ -7,9 +7,8 @@ import numpy as np
 
 from pipeline.core.types import Blindness
 
-TILE_GRID = (16, 12)  # across and down
-_TILE_PX = 8
-_THUMBNAIL_SIZE = (_TILE_PX * TILE_GRID[0], _TILE_PX * TILE_GRID[1])
+_THUMBNAIL_SIZE = (128, 96)
+_TILE_PX = 8  # of the thumbnail, which makes 16 by 12 tiles
 _SAMPLES_PER_PIXEL = 2  # each way; their mean halves the sensor's noise
 _LOOK_INTERVAL_S = 0.5  # and at once, when much of the picture jumps
 

@@ -8,9 +8,11 @@ from pipeline.geometry.motion import enlarged
 from pipeline.scene.drift import Drift
 from pipeline.scene.freeze import FreezeWatch
 from pipeline.scene.metres import Metres
-from pipeline.scene.visibility import TILE_GRID, Visibility
+from pipeline.scene.visibility import Visibility
 
-_OFF_FRAME_SHARE = 0.03  # of the diagonal; a smaller shift takes no tile out of the frame
+_OFF_FRAME_SHARE = 0.01  # of the diagonal; a smaller shift takes nothing out of the frame
+_GRID = (64, 48)  # of the mask of what is unseen, once the camera has shifted
+_ALL_SEEN = np.zeros((1, 1), np.uint8)
 
 
 class CameraWatch:
@@ -80,12 +82,8 @@ class CameraWatch:
         unseen = self._visibility.unseen
         if drift.share_off_first_view < _OFF_FRAME_SHARE:
             return unseen
-        if unseen is None:
-            unseen = np.zeros(TILE_GRID[::-1], np.uint8)
-        # From the middle of a tile to its pixel.
-        tile_px = np.divide(drift.shape[1::-1], TILE_GRID)
-        to_pixels = np.diag([*tile_px, 1])
-        to_pixels[:2, 2] = tile_px / 2
-        between_tiles = np.linalg.inv(to_pixels) @ drift.matrix @ to_pixels
+        unseen = _ALL_SEEN if unseen is None else unseen
+        unseen = cv2.resize(unseen, _GRID, interpolation=cv2.INTER_NEAREST)
+        between_cells = enlarged(drift.matrix, np.divide(_GRID, drift.shape[1::-1]))
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
-        return cv2.warpPerspective(unseen, between_tiles, TILE_GRID, flags=flags, borderValue=1)
+        return cv2.warpPerspective(unseen, between_cells, _GRID, flags=flags, borderValue=1)

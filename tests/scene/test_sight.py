@@ -116,11 +116,10 @@ def test_only_the_zone_in_a_hidden_half_goes_uncounted(pets_images):
 
 
 def test_a_noiseless_scene_is_not_frozen_when_empty_or_when_someone_stops(plaza):
-    leaves, _ = acted(plaza, [walker(4 + 0j, (10 + 0j, 99))], 60)
-    stops, _ = acted(plaza, [walker(-3 + 0j, (0j, 99))], 45)
-    for images in (leaves, stops):
-        results = play(images, survey=False)
-        assert np.array_equal(images[-1], images[-22]) and not any(causes(results))
+    leaves, _ = acted(plaza, [walker(4 + 0j, (14 + 0j, 0))], 25)
+    stops, _ = acted(plaza, [walker(-3 + 0j, (9 + 0j, 0))], 15)
+    for images in (leaves + [plaza.render([])[0]] * 30, stops + stops[-1:] * 30):
+        assert not any(causes(play(images, survey=False)))
 
 
 def test_an_empty_scene_is_frozen_when_its_noise_stops(plaza):
