@@ -12,7 +12,7 @@ from pipeline.analytics.outline import Outline
 from pipeline.analytics.steps import StepRecorder
 from pipeline.analytics.zone import ZoneCounter
 from pipeline.core.settings import Line, Shape, Zone
-from pipeline.core.types import TICK_S, Event, Forecasts, Place, Result
+from pipeline.core.types import TICK_S, Event, Forecasts, Place, Result, Sight
 from pipeline.geometry.plane import GroundPlane
 
 _LEAST_OBSERVED_S = 0.75  # two ticks; a forecast from less motion is too poor to warn on
@@ -53,7 +53,7 @@ class ZoneMonitor:
         self._follow_ground(result)
         sight = result.sight
         can_see = result.frame.signal and not (sight.blind or sight.camera_moves)
-        tick_s = self._tick_length_s()
+        tick_s = self._tick_length_s(sight)
         in_metres, in_pixels = self._recorder.take(self._time_s, self._ground)
         events = []
         for counter in self._counters():
@@ -87,7 +87,10 @@ class ZoneMonitor:
             "lines": [entry(line) for line in self._lines.values()],
         }
 
-    def _tick_length_s(self) -> float:
+    def _tick_length_s(self, sight: Sight) -> float:
+        """The ticks that were in doubt before a freeze count with its first one."""
+        if sight.may_be_frozen:
+            return 0
         length_s = TICK_S if self._tick_s is None else self._time_s - self._tick_s
         self._tick_s = self._time_s
         return length_s if length_s <= _LONGEST_TICK_S else TICK_S

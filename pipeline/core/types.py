@@ -223,6 +223,10 @@ class Place:
     warnings: tuple[Event, ...] = ()  # those in force, with their latest figures
     points_px: np.ndarray | None = None  # in the first view, if it was given in pixels
 
+    @property
+    def is_zone(self) -> bool:
+        return len(self.points_m) > 2
+
 
 @dataclass(frozen=True)
 class Result:

@@ -83,6 +83,12 @@ class Evidence:
         """The share of the moving people whom the change network finds, on this camera."""
         return self._appearance.our_recall.value
 
+    def forget_verdicts(self) -> None:
+        """When the picture has jumped. What is known of each network on this camera stays."""
+        self._appearance.forget_verdicts()
+        if self._third_party:
+            self._third_party.forget_verdicts()
+
     def people(self, candidates: Candidates, view: View) -> Detections:
         """One detection for each likely person, in the pixels of `view.image`."""
         found = _by_change(candidates.by_change, view)

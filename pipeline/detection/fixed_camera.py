@@ -103,9 +103,11 @@ class FixedCameraDetector(Detector):
 
     def detect(self, frame: Frame, view: View, expected_px: np.ndarray) -> Detections:
         upright = Upright(view)
-        if upright.turns != self._turns:  # what is remembered is in the old view's pixels
+        if upright.turns != self._turns or view.is_cut or view.knock is not None:
+            # The verdicts are in the old picture's pixels, so sweep at once for new ones.
             self._turns = upright.turns
-            self._evidence = Evidence()
+            self._evidence.forget_verdicts()
+            self._sweeps = SweepSchedule()
         view = upright.view
         sweep_frames = self._sweeps.frames_earned(frame)
         candidates = self._candidates(frame, view, upright.boxes_in_view(expected_px), sweep_frames)

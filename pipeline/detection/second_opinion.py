@@ -74,6 +74,9 @@ class SecondOpinion:
         self.our_recall = _Recall()
         self._their_recall = _Recall()
 
+    def forget_verdicts(self) -> None:
+        self._verdicts = _Verdicts()
+
     def join(
         self, ours: Detections, theirs: Detections, view: View, least_extent_px: float = 0
     ) -> Detections:

@@ -54,6 +54,7 @@ class Overlay:
         horizon_leads = round(settings.horizon_s / TICK_S)
         shapes = self._smoother.update(result.forecasts, horizon_leads, settings.probability)
         self.shapes_m = shapes
+        self._trails.follow_camera(result.sight.to_first_view)
         self._trails.update(result.frame.time_s, result.tracks)
         colours = [drawing.colour_of(person) for person in shapes.ids.tolist()]
 

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from pipeline.core.types import Tracks
+from pipeline.geometry.motion import carried
 from pipeline.overlay import drawing
 
 _POINTS = 8
@@ -18,6 +19,19 @@ class Trails:
     def __init__(self) -> None:
         self._points_px: dict[int, deque[list[float]]] = {}
         self._updated_s = -np.inf
+        self._to_first_view: np.ndarray | None = None
+
+    def follow_camera(self, to_first_view: np.ndarray | None) -> None:
+        """Keep the trails on the floor when the picture shifts."""
+        if to_first_view is self._to_first_view:
+            return
+        before, after = (
+            np.eye(3) if each is None else each for each in (self._to_first_view, to_first_view)
+        )
+        self._to_first_view = to_first_view
+        motion = np.linalg.inv(after) @ before
+        for trail_px in self._points_px.values():
+            trail_px.extend(carried(np.array(trail_px), motion).tolist())  # pushes the old ones out
 
     def update(self, time_s: float, tracks: Tracks) -> None:
         """Add a point to each trail if one is due, and forget the people who have gone."""

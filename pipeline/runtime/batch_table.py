@@ -37,7 +37,19 @@ def row_of(clip: str, status: str, summary: dict[str, Any]) -> Row:
     if zones := summary.get("zones"):
         figures["zone_entries"] = sum(zone["entries"] for zone in zones)
         figures["warnings"] = sum(zone["warnings"] for zone in zones)
+    figures["problem"] = summary.get("problem") or _withheld(summary)
     return {name: figures.get(name) for name in _COLUMNS}
+
+
+def _withheld(summary: dict[str, Any]) -> str | None:
+    """A clip that was done may still have been blind, and its "0 people" then means nothing."""
+    notes = []
+    for key, words in (("blind_s", "could not see"), ("no_metres_s", "no metres")):
+        if spans_s := summary.get(key):
+            total_s = sum(end_s - start_s for start_s, end_s, _ in spans_s)
+            causes = ", ".join(sorted({cause for _, _, cause in spans_s}))
+            notes.append(f"{words} for {total_s:.0f} s ({causes})")
+    return "; ".join(notes) or None
 
 
 def write_table(output: Path, rows: Iterable[Row]) -> None:

@@ -131,6 +131,11 @@ class Scene:
         """The view, once these people have had their say on its ground."""
         if view.sight.camera_moves or not isinstance(tracks, ImageTracks):
             return view
+        has_never_seen = self._opening_ends_s == math.inf and view.sight.blind
+        if has_never_seen and len(tracks) and view.image.size and not view.image.any():
+            self._watch.accept_stand_ins()
+            self._sight = replace(self._sight, blind=None, unseen=None)
+            view = replace(view, sight=self._sight)
         if not self._metres.learn(time_s, tracks, view.sight.to_first_view):
             return view
         self._sight = replace(self._sight, misfit=self._metres.misfit)

@@ -26,6 +26,7 @@ class CameraWatch:
         self._matrix: np.ndarray | None = None  # the drift that `_to_first_view` is of
         self._to_first_view: np.ndarray | None = None
         self._was_lost = False
+        self._has_stand_ins = False
 
     @property
     def has_jumped(self) -> bool:
@@ -43,9 +44,16 @@ class CameraWatch:
         freeze.update(image, time_s)
         self._visibility.update(image, time_s, freeze.has_jumped)
         blind = self._visibility.blind or ("frozen" if freeze.is_frozen else None)
+        if self._has_stand_ins and not image.any():
+            blind = None
         if blind != self.blind:
             self._blind_since_s = freeze.since_s if blind == "frozen" else time_s
         self.blind = blind
+
+    def accept_stand_ins(self) -> None:
+        """Black pictures are no blindness: the program finds its people in some other way."""
+        self._has_stand_ins = True
+        self.blind = None
 
     def note_people(
         self, people_px: np.ndarray, walkers_px: np.ndarray, shape: tuple[int, ...]
@@ -75,7 +83,7 @@ class CameraWatch:
             misfit=metres.misfit,
             trusted=not (is_upset or self.blind or drift.camera_moves(time_s)),
             to_first_view=self._to_first_view,
-            unseen=self._unseen(drift),
+            unseen=None if self._has_stand_ins else self._unseen(drift),
         )
 
     def _unseen(self, drift: Drift) -> np.ndarray | None:

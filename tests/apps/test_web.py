@@ -13,8 +13,10 @@ from itertools import count
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
+import cv2
 import numpy as np
 import pytest
+from filming import Film
 from helpers import address_of, refusal, running, wait_for
 from playwright.sync_api import expect
 
@@ -268,3 +270,39 @@ def test_the_annotated_video_plays_in_a_browser(demo_run, browser):
     assert video.evaluate("video => video.duration") == pytest.approx(12, abs=0.1)
     assert video.evaluate("video => video.videoWidth") == 1280
     page.close()
+
+
+def test_the_page_of_a_camera_that_is_knocked_and_then_covered(plaza, browser):
+    floor, _ = plaza.render([])
+    floor = cv2.add(
+        floor,
+        cv2.resize(np.random.default_rng(0).integers(0, 60, (48, 64, 3), np.uint8), (640, 480)),
+    )
+    pipeline = Pipeline(detector=lambda _: Detections(), ground=plaza.ground)
+    listener = Listener(Settings().changed({"server": {"port": 0}}).server)
+    numbers = count(1)
+    with listener, LivePage(Run(pipeline, Film([floor]), None), listener) as live:
+
+        def show(image):
+            number = next(numbers)
+            result = pipeline.step(Frame(image, number / 2, number))
+            live.write(result, pipeline.draw(result))
+
+        address = listener.address.rstrip("/")
+        knocked = np.roll(floor, -60, axis=1)
+        for image in (floor, floor, knocked):
+            show(image)
+        zone = {"name": "Mat", "points_px": [[100, 200], [300, 200], [300, 400]]}
+        assert post_settings(address, {"zones": [zone]})[0] == 200
+        show(knocked)
+        np.testing.assert_allclose(pipeline.settings.zones[0].points_px[0], (160, 200), atol=1.5)
+
+        page = browser.new_page()
+        page.goto(address)
+        expect(page.locator("#places")).to_contain_text("0 inside")
+        show(np.full_like(floor, 20))
+        expect(page.locator("#state")).to_have_text("cannot see")
+        expect(page.locator("#trouble")).to_contain_text("covered")
+        expect(page.locator("#places")).to_contain_text("not known")
+        expect(page.locator("#people")).to_have_text("\N{EN DASH}")
+        page.close()

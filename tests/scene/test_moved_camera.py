@@ -46,7 +46,7 @@ def elsewhere(shared):
 
 
 @pytest.mark.parametrize("survey", [True, False])
-@pytest.mark.parametrize("turn", [(-0.1, 0.02, 0.03), (-0.025, 0, 0)])
+@pytest.mark.parametrize("turn", [(-0.1, 0.02, 0.03), (-0.018, 0, 0)])
 def test_the_calibration_is_carried_over_a_knock(pets_images, pets_ground, steady, turn, survey):
     images = [*pets_images[:25], *(turned(image, *turn) for image in pets_images[25:60])]
     settings = Settings().changed({"zones": [MAT, EDGE]})

@@ -8,10 +8,10 @@ import pytest
 from accuracy import hard_clip
 from common import VIDEO
 from filming import acted, play, walker
-from helpers import picture, stridecast, summary_of, table
+from helpers import ffmpeg, picture, stridecast, summary_of, table
 from pets import PETS_ZONES
 
-from pipeline import Settings
+from pipeline import Detections, Frame, Pipeline, Settings
 from pipeline.apps.web.snapshot import Snapshot
 from pipeline.overlay.regions import ForecastShapes
 
@@ -52,18 +52,27 @@ def test_a_blind_span_is_listed_drawn_and_not_counted(shared, tmp_path, scene):
     zones = table(run / "zones.csv")
     is_blind = (zones["time_s"] > 54.5 / 7) & (zones["time_s"] < 254.5 / 7)
     np.testing.assert_array_equal(np.isnan(zones["people"]), is_blind)
-    assert summary["zones"][0]["unseen_s"] > 26
+    assert summary["zones"][0]["unseen_s"] == pytest.approx(200 / 7, abs=0.6)
     frames = table(run / "tracks.csv")["frame"]
     assert not ((frames > 75) & (frames <= 255)).any()
     assert (frames == 256 + 14).sum() >= 3
 
-    def amber_pixels(number):
-        top = picture(run / "annotated.mp4", number)[:40].astype(int)
+    def amber_pixels(number, name="annotated.mp4"):
+        top = picture(run / name, number)[:40].astype(int)
         return (np.abs(top - [40, 190, 255]).max(2) < 40).sum()
 
     assert amber_pixels(150) > 1000 > amber_pixels(20)
     stridecast("report", run)
     assert "could not see for 0:00:29" in (run / "report.html").read_text()
+    stridecast("export", run, "--format", "video")
+    assert amber_pixels(150, "redrawn.mp4") > 1000
+
+
+def test_a_batch_says_which_clips_were_blind(tmp_path):
+    (tmp_path / "clips").mkdir()
+    ffmpeg("-f", "lavfi", "-i", "color=black:s=320x240:r=5:d=3", tmp_path / "clips/night.mp4")
+    stridecast("batch", tmp_path / "clips", "-o", tmp_path / "results")
+    assert "could not see for 3 s (dark)" in (tmp_path / "results/batch.csv").read_text()
 
 
 SPOILERS = {
@@ -142,3 +151,12 @@ def test_subscribers_are_told_and_get_no_empty_lists(pets_images):
     assert message["blind"] == "covered" and message["tracks"] is None
     status = snapshot.status(is_live=True)
     assert (status["state"], status["people"]) == ("cannot see", None)
+
+
+def test_a_program_that_brings_its_own_people_may_pass_black_pictures():
+    pipeline = Pipeline(
+        HALVES, detector=lambda _: Detections.from_boxes([[90, 300, 130, 400]], [0.9])
+    )
+    black = np.zeros((576, 768, 3), np.uint8)
+    results = [pipeline.step(Frame(black, number / 5)) for number in range(10)]
+    assert {result.places[0].people for result in results} == {1}

@@ -21,7 +21,9 @@ from starlette.routing import Route
 from pipeline.apps.web.server import Listener, json_body, json_bytes, json_response
 from pipeline.apps.web.snapshot import Snapshot
 from pipeline.chain import Pipeline
+from pipeline.core.settings import Shape
 from pipeline.core.types import Event, Result
+from pipeline.geometry.motion import carried
 from pipeline.io.sinks.base import Sink
 from pipeline.runtime.run import Run
 
@@ -146,12 +148,29 @@ class LivePage(Sink):
         return json_response(status)
 
     async def _change_settings(self, request: Request) -> Response:
-        applied = self._pipeline.request_change(await json_body(request))
+        applied = self._pipeline.request_change(self._in_first_view(await json_body(request)))
         # So that the next /status shows it. If the wait runs out, the change stays queued.
         await self._wait_until(applied.done, _CHANGE_WAIT_S)
         if applied.done():
             applied.result()  # raises if it clashed with a change that was queued before it
         return json_response({})
+
+    def _in_first_view(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """A new shape was drawn on the picture as it is now, which may have been knocked aside."""
+        motion = self._newest.result.sight.to_first_view if self._newest else None
+        if motion is None:
+            return changes
+        settings = self._pipeline.settings
+        wanted = settings.changed(changes, "Not changed")
+
+        def moved(shape: Shape) -> dict[str, Any]:
+            values = shape.model_dump()
+            if shape.points_px and shape not in settings.shapes:
+                values["points_px"] = carried(np.array(shape.points_px), motion).round(1).tolist()
+            return values
+
+        kinds = changes.keys() & {"zones", "lines"}
+        return changes | {kind: [moved(shape) for shape in getattr(wanted, kind)] for kind in kinds}
 
     async def _zones(self, request: Request) -> Response:
         shapes = self._settings("format_version", "zones", "lines")

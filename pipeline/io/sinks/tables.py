@@ -76,7 +76,7 @@ class TableSink(Sink):
             self._add("mixtures.jsonl", to_json(record).decode() + "\n")
         if result.places:
             self._add("events.csv", csv_text(map(_event_row, result.events)))
-        self._held += [(time_s, place) for place in result.places if len(place.points_m) > 2]
+        self._held += [(time_s, place) for place in result.places if place.is_zone]
 
     def _release_counts(self, blind_since_s: float) -> None:
         rows = []
