@@ -26,6 +26,7 @@ from pipeline.tracking.tracker import Tracker
 
 _BACKGROUND_FRAMES = 15  # enough for a median to lose the passers-by
 _LEAST_SIZE_FRAMES = 5
+_ENOUGH_SIZE_BOXES = 50  # fewer may leave out the nearest people, who pass soonest
 _STANDING_SCORE = 0.3  # low, since the test for a ghost must pass too
 _PERSON_SCORE = 0.6
 _NOBODY = np.empty((0, 4))
@@ -57,7 +58,7 @@ def survey(source: Source, scene: Scene, detector: Detector, ignored: IgnoredReg
     # Spread over the recording, and onwards until enough people have been met.
     sizes = Sizes()
     for count, image in enumerate([*images[::3], *images[1::3], *images[2::3]]):
-        if count < _LEAST_SIZE_FRAMES or not sizes.field:
+        if count < _LEAST_SIZE_FRAMES or sizes.boxes_seen < _ENOUGH_SIZE_BOXES:
             sizes.learn(detector.search(_view_of(image, background)), image.shape)
     findings = Findings(background, sizes)
 

@@ -9,8 +9,9 @@ import numpy as np
 from pipeline.geometry import boxes
 from pipeline.geometry.size_fit import fit_size
 
-_TOLERANCES = (0.5, 0.4, 0.3, 0.3)  # of the log of a size, in each round of the fit
-_STIFFNESS = (1.0, 0.05)  # cameras are seldom rolled, and nearly always tilted
+# Of the log of a size, in each round of the fit. The first takes in people near the lens.
+_TOLERANCES = (1.5, 0.8, 0.5, 0.4, 0.3, 0.3)
+_STIFFNESS = (1.0, 0.01)  # cameras are seldom rolled, and nearly always tilted
 _LEAST_FIT = 0.3  # a box that fits worse does not widen the range
 _RANGE_QUANTILES = (0.02, 0.98)
 _RANGE_SLACK = (0.9, 1.15)

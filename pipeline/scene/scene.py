@@ -20,6 +20,7 @@ from pipeline.scene.watch import CameraWatch
 
 _UPDATE_INTERVAL_S = 1.0  # of the background model
 _PERSON_SCORE = 0.35  # low, because learning a person into the background is the worse mistake
+_SURE_SCORE = 0.6
 _START_UP_S = 1.0  # with no survey, whoever is in the first frame is in the background too
 _OPENING_S = 5.0  # a view that is gone by then, with nobody seen in it, was a title or a warm-up
 _WALKING_EXTENTS_PER_S = 0.4  # about 0.4 m/s
@@ -60,7 +61,7 @@ class Scene:
     def reset(self) -> None:
         """Go back to how things stood after the survey."""
         background = self._surveyed.background
-        self._set_size(self._given_size_px)
+        self._start_metres(self._given_size_px)
         self._background = None if background is None else Background(background)
         self._watch = CameraWatch(background)
         self._sizes = copy.copy(self._surveyed.sizes)
@@ -70,7 +71,7 @@ class Scene:
         self._updated_s = -math.inf
         self._ready_s = -math.inf
         # Until then the first view may be replaced. It is endless for as long as nothing is seen.
-        self._opening_ends_s = math.inf if background is None else -math.inf
+        self._opening_ends_s: float = math.inf if background is None else -math.inf
 
     @property
     def ground(self) -> GroundPlane | None:
@@ -80,8 +81,7 @@ class Scene:
             return None
         if metres.ground.picture or not self._background:
             return metres.ground
-        metres.ground = replace(metres.ground, picture=self._background.drift.first.jpeg)
-        return metres.ground
+        return replace(metres.ground, picture=self._background.drift.first.jpeg)
 
     def background_image(self) -> np.ndarray | None:
         """A copy of the empty scene, which may be smaller than the frames."""
@@ -90,7 +90,7 @@ class Scene:
     def observe(self, frame: Frame, detecting: bool = True) -> View:
         """Compare the frame with the background. Unless `detecting`, say only what is known."""
         if frame.image.size and not self.size_px:
-            self._set_size(frame.size_px)
+            self._start_metres(frame.size_px)
         if not (detecting and frame.image.size):
             return View(self._usable_ground(), self._sight, is_cut=frame.after_gap)
 
@@ -108,6 +108,7 @@ class Scene:
         changed = background.changes(image, time_s, self._is_update(time_s), watch.shows_nothing)
         if background.drift.is_lost and time_s < self._opening_ends_s:
             background = self._background = Background(image)
+            self._start_metres(self.size_px)  # the calibration is looked for in this view instead
         drift = background.drift
         if not (watch.blind or drift.camera_moves(time_s)):
             self._metres.place(image, background.people(time_s), drift.matrix, time_s)
@@ -131,6 +132,7 @@ class Scene:
         """The view, once these people have had their say on its ground."""
         if view.sight.camera_moves or not isinstance(tracks, ImageTracks):
             return view
+        # People in a picture of pure black, from the very start, were not found by looking at it.
         has_never_seen = self._opening_ends_s == math.inf and view.sight.blind
         if has_never_seen and len(tracks) and view.image.size and not view.image.any():
             self._watch.accept_stand_ins()
@@ -153,7 +155,7 @@ class Scene:
         walkers_px = _walkers_px(tracks) / view.zoom
         self._watch.note_people(people.xyxy_px, walkers_px, view.image.shape)
         background.note_people(people.xyxy_px, time_s)
-        if len(walkers_px) and not self._watch.blind:
+        if (people.scores > _SURE_SCORE).any() and not self._watch.blind:
             self._opening_ends_s = -math.inf
         if self._is_update(time_s):
             self._updated_s = time_s
@@ -162,7 +164,7 @@ class Scene:
             self._fixtures.update(time_s, stirred, people.xyxy_px, walkers_px)
             self._sizes.learn(people, view.image.shape)
 
-    def _set_size(self, size_px: tuple[int, int] | None) -> None:
+    def _start_metres(self, size_px: tuple[int, int] | None) -> None:
         self.size_px = size_px
         check = self.checks_calibration and not self._surveyed.is_checked
         surveyed = self._surveyed.ground

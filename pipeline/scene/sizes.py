@@ -27,13 +27,17 @@ class Sizes:
         self._seen = Detections()
         self._unfitted = 0
 
+    @property
+    def boxes_seen(self) -> int:
+        """How many the field rests on."""
+        return len(self._seen)
+
     def learn(self, detections: Detections, shape: tuple[int, ...]) -> None:
         """From the detections in one picture of that shape."""
         sure = detections.take(detections.scores > _SURE_SCORE)
         self._seen = Detections.join([self._seen, sure]).take(slice(-_MOST_BOXES, None))
         self._unfitted += len(sure)
-        seen = len(self._seen)
-        if seen >= _ENOUGH_BOXES and self._unfitted >= _REFIT_SHARE * seen:
+        if self.boxes_seen >= _ENOUGH_BOXES and self._unfitted >= _REFIT_SHARE * self.boxes_seen:
             turns = _turns_to_upright(self._seen)
             turn, (height_px, _) = quarter_turns(turns, shape)
             field = SizeField.fit(carried_boxes(self._seen.xyxy_px, turn), height_px)
