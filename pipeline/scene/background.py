@@ -47,14 +47,17 @@ class Background:
         self._person_s = np.full(self._coarse.shape[:2], -np.inf)  # when someone was last there
         self._still_since_s = np.full(self._coarse.shape[:2], np.inf)
 
+    def ignore_frame(self, time_s: float) -> np.ndarray:
+        """In place of `changes`, for a blind frame: matching it would wipe the background out."""
+        self.drift.knock = None
+        self._upset_s = time_s
+        return np.zeros(self._coarse.shape[:2], np.uint8)
+
     def changes(
-        self, image: np.ndarray, time_s: float, is_update: bool, shows_nothing: bool = False
+        self, image: np.ndarray, time_s: float, is_update: bool, has_jumped: bool = False
     ) -> np.ndarray:
         """The cells that differ from the background, once light and drift are allowed for."""
         self.drift.knock = None
-        if shows_nothing:  # matching the background to it would wipe the background out
-            self._upset_s = time_s
-            return np.zeros(self._coarse.shape[:2], np.uint8)
         now = coarse(image)
         gain = light.gain_between(self._coarse, now)
         if light.exceeds(gain):
@@ -64,7 +67,7 @@ class Background:
         changed = differing(now, self._coarse)
 
         was_lost = self.drift.is_lost
-        jumped = share_of(changed) > _JUMP_FACTOR * self._usual_share + _JUMP_SHARE
+        jumped = has_jumped or share_of(changed) > _JUMP_FACTOR * self._usual_share + _JUMP_SHARE
         if jumped or self.drift.is_due(time_s, is_update):
             people = self.people(time_s)
             moved = self.drift.follow(self.image, image, people, time_s, jumped)

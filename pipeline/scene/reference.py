@@ -21,6 +21,7 @@ _LEAST_TILES = 12
 _MOST_PEOPLE_SHARE = 0.3  # of a tile
 # Of the tiles. On the benchmark cameras the same view gives over 0.3, and another under 0.1.
 _SAME_VIEW_SHARE = 0.25
+_CROWDED_VIEW_SHARE = 0.1  # where people hide most of it
 _LEAST_GAIN = 0.15  # a motion must explain this much more than standing still does
 
 _MOST_FEATURES = 800
@@ -65,8 +66,14 @@ class Reference:
         """
         grey = _grey(image, self._grey.shape[::-1])
         zoom = image.shape[1] / grey.shape[1]
-        as_expected = self._agreement_after(enlarged(expected, 1 / zoom), grey, people)
-        is_as_expected = presume if as_expected is None else as_expected >= _SAME_VIEW_SHARE
+        expected_motion = enlarged(expected, 1 / zoom)
+        as_expected = self._agreement_after(expected_motion, grey, people)
+        same_view_share = _SAME_VIEW_SHARE
+        if as_expected is None and people is not None:  # they leave too little, so judge it all
+            people = None
+            as_expected = self._agreement_after(expected_motion, grey, None)
+            same_view_share = _CROWDED_VIEW_SHARE
+        is_as_expected = presume if as_expected is None else as_expected >= same_view_share
         if is_as_expected and not closely:
             return expected
 

@@ -105,7 +105,10 @@ class Scene:
 
         background = self._background_for(image, time_s)
         was_lost = background.drift.is_lost
-        changed = background.changes(image, time_s, self._is_update(time_s), watch.shows_nothing)
+        if watch.shows_nothing:
+            changed = background.ignore_frame(time_s)
+        else:
+            changed = background.changes(image, time_s, self._is_update(time_s), watch.has_jumped)
         if background.drift.is_lost and time_s < self._opening_ends_s:
             background = self._background = Background(image)
             self._start_metres(self.size_px)  # the calibration is looked for in this view instead
@@ -152,8 +155,7 @@ class Scene:
             return
         time_s = frame.time_s
         people = detections.take(_are_people(detections)).scaled(1 / view.zoom)
-        walkers_px = _walkers_px(tracks) / view.zoom
-        self._watch.note_people(people.xyxy_px, walkers_px, view.image.shape)
+        self._watch.note_people(people.xyxy_px, view.image.shape)
         background.note_people(people.xyxy_px, time_s)
         if (people.scores > _SURE_SCORE).any() and not self._watch.blind:
             self._opening_ends_s = -math.inf
@@ -161,7 +163,7 @@ class Scene:
             self._updated_s = time_s
             is_blind = bool(self._watch.blind)
             stirred = background.update(view.image, time_s, people.xyxy_px, is_blind)
-            self._fixtures.update(time_s, stirred, people.xyxy_px, walkers_px)
+            self._fixtures.update(time_s, stirred, people.xyxy_px, _walkers_px(tracks) / view.zoom)
             self._sizes.learn(people, view.image.shape)
 
     def _start_metres(self, size_px: tuple[int, int] | None) -> None:

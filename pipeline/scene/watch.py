@@ -55,11 +55,9 @@ class CameraWatch:
         self._has_stand_ins = True
         self.blind = None
 
-    def note_people(
-        self, people_px: np.ndarray, walkers_px: np.ndarray, shape: tuple[int, ...]
-    ) -> None:
-        """The boxes [N, 4] of everyone in that frame, and of those who were walking."""
-        self._freeze.note_people(people_px, walkers_px, (shape[1], shape[0]))
+    def note_people(self, people_px: np.ndarray, shape: tuple[int, ...]) -> None:
+        """The boxes [N, 4] of everyone in that frame."""
+        self._freeze.note_people(people_px, (shape[1], shape[0]))
 
     def sight(
         self, drift: Drift, metres: Metres, zoom: float, is_upset: bool, time_s: float

@@ -10,7 +10,7 @@ from pipeline.apps.review.finished import FinishedRun
 from pipeline.chain import Pipeline
 from pipeline.core.columns import runs_of
 from pipeline.core.settings import GroundSettings, Settings
-from pipeline.core.types import Detections, Frame, Result, Tracks
+from pipeline.core.types import Detections, Frame, Tracks
 from pipeline.detection.stored import StoredDetector
 from pipeline.errors import InputError
 from pipeline.geometry import boxes
@@ -58,19 +58,7 @@ class Redrawing:
                     foot_px = result.ground.to_pixels(tracks.xy_m)
                     foot_px = np.where(np.isnan(foot_px), tracks.foot_px, foot_px)
                     result = replace(result, tracks=replace(tracks, foot_px=foot_px))
-                result = self._as_blind_as_the_run(result)
                 sink.write(result, pipeline.draw(result, in_place=True))
-
-    def _as_blind_as_the_run(self, result: Result) -> Result:
-        """Stored tracks do not show how a freeze began, so the run's word is taken for it."""
-        for start_s, end_s, cause in self._run.summary.get("blind_s", ()):
-            if start_s <= result.frame.time_s < end_s:
-                places = tuple(
-                    replace(place, people=None) if place.is_zone else place
-                    for place in result.places
-                )
-                return replace(result, sight=replace(result.sight, blind=cause), places=places)
-        return result
 
     def _frames(self) -> Iterator[Frame]:
         summary = self._run.summary
