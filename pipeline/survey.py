@@ -21,7 +21,7 @@ from pipeline.scene.plausibility import invites_doubt, is_conclusive, misfit
 from pipeline.scene.samples import Sampler, Samples
 from pipeline.scene.scene import Findings, Scene
 from pipeline.scene.sizes import Sizes
-from pipeline.scene.visibility import is_blind
+from pipeline.scene.visibility import is_poor
 from pipeline.tracking.tracker import Tracker
 
 _BACKGROUND_FRAMES = 15  # enough for a median to lose the passers-by
@@ -105,7 +105,7 @@ def check_calibration(ground: GroundPlane, samples: Samples | None, name: str) -
 def _first_view(source: Source, detector: Detector) -> list[np.ndarray]:
     """Pictures of the view that the recording opens with, from across it, and all in register."""
     images = [developing.reduced(frame.image) for _, frame in source.sample(_BACKGROUND_FRAMES)]
-    images = [image for image in images if not is_blind(image)] or images
+    images = [image for image in images if not is_poor(image)] or images
     images = [developing.brightened(image, developing.gain_for(image)) for image in images]
     if not images:
         return []

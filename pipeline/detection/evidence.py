@@ -15,14 +15,14 @@ from pipeline.geometry import boxes, cells
 # All of these were tuned together, on the labelled clips in docs/benchmarks.md.
 # How much of a box differs from the background: clutter, someone seated, and a passer-by.
 _CHANGED_SHARES = (0, 0.06, 0.3)
-_STILL_COSTS = (0.28, 0.14, 0)
+_STILL_COSTS = (0.22, 0.14, 0)
 _SIZE_RATIOS = np.log([0.3, 0.65])  # of a box to the people in its place
 _SIZE_COSTS = (1.0, 0)  # a large box costs nothing: it may be someone near the lens
 _APPEARANCE = Weighing(
-    agreement=0.3,
-    their_veto=0.3,
+    agreement=0.35,
+    their_veto=0.25,
     our_veto=0.25,
-    their_box_share=0.55,
+    their_box_share=0.6,
     carried_box_share=0.0,
     their_recalls=(-1, 0),  # it is blind from no angle, so its veto always counts
     our_recalls=(0.75, 0.95),
@@ -42,7 +42,7 @@ _WIDE_ASPECTS = (1.0, 1.7)  # width over height: someone seated, and a car
 _WIDE_COST = 0.3
 # One network's word alone counts for less than its score. Agreement earns that back.
 _CHANGE_COST = 0.18
-_APPEARANCE_COST = 0.1
+_APPEARANCE_COST = 0.05
 _BLIND_RECALLS = (0.1, 0.25)  # where the change network is blind, no agreement can repay that
 _LEAST_SCORE = 0.1  # the tracker ignores less
 _SUSPECT_SCORE = 0.25  # below it, the boxes would cover most of a cluttered view

@@ -16,7 +16,7 @@ from pipeline.geometry.size_field import SizeField
 _LEAST_EXTENT_PX = 25
 _BEST_EXTENT_PX = 38
 _FROM_ABOVE_DETAIL = 1.45  # an upright person is known by their length; from above, there is less
-_MOST_ENLARGEMENT = 1.5
+_MOST_ENLARGEMENT = 1.1
 # A crowd may overdraw the allowance, up to this factor or this share of the frame.
 _MOST_OVERDRAFT = 2.0
 _MOST_FRAME_SHARE = 0.4

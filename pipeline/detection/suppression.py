@@ -10,7 +10,7 @@ from pipeline.geometry.size_field import SizeField
 _MOST_OVERLAP = 0.48
 _MOST_OVERLAP_FROM_ABOVE = 0.32  # where one person cannot be behind another
 # A box that lies this far inside a better one is a head, a bag or a pair of legs.
-_PART_INSIDE = 0.58
+_PART_INSIDE = 0.66
 # And a box that holds this much of a better one is that person with a shadow or a neighbour.
 _WHOLE_HOLDS = 0.85
 _WHOLE_SCORE_SHARE = 0.75

@@ -54,9 +54,17 @@ class Background:
         return np.zeros(self._coarse.shape[:2], np.uint8)
 
     def changes(
-        self, image: np.ndarray, time_s: float, is_update: bool, has_jumped: bool = False
+        self,
+        image: np.ndarray,
+        time_s: float,
+        is_update: bool,
+        has_jumped: bool = False,
+        is_poor: bool = False,
     ) -> np.ndarray:
-        """The cells that differ from the background, once light and drift are allowed for."""
+        """The cells that differ from the background, once light and drift are allowed for.
+
+        `has_jumped` and `is_poor` are what `CameraWatch` says of the frame.
+        """
         self.drift.knock = None
         now = coarse(image)
         gain = light.gain_between(self._coarse, now)
@@ -70,7 +78,7 @@ class Background:
         jumped = has_jumped or share_of(changed) > _JUMP_FACTOR * self._usual_share + _JUMP_SHARE
         if jumped or self.drift.is_due(time_s, is_update):
             people = self.people(time_s)
-            moved = self.drift.follow(self.image, image, people, time_s, jumped)
+            moved = self.drift.follow(self.image, image, people, time_s, jumped and not is_poor)
             if moved is not None:
                 self.image = moved
                 self._coarse = coarse(moved)

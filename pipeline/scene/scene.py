@@ -108,7 +108,8 @@ class Scene:
         if watch.shows_nothing:
             changed = background.ignore_frame(time_s)
         else:
-            changed = background.changes(image, time_s, self._is_update(time_s), watch.has_jumped)
+            is_update = self._is_update(time_s)
+            changed = background.changes(image, time_s, is_update, watch.has_jumped, watch.is_poor)
         if background.drift.is_lost and time_s < self._opening_ends_s:
             background = self._background = Background(image)
             self._start_metres(self.size_px)  # the calibration is looked for in this view instead

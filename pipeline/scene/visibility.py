@@ -25,6 +25,7 @@ _LOST_DETAIL = 0.25  # of what the tile usually has
 
 # Shares of the tiles.
 _CLIPPED_SHARE = 0.8  # dark or white; a night sky may fill over half of a useful view
+_POOR_SHARE = 0.5  # the same, for a picture that says too little of where the camera points
 _BLANK_SHARE = 0.08  # with detail; a burnt-in clock has less
 _COVERED_SHARE = 0.7  # of those that usually have detail, and have lost it
 _BLOT_SHARE = 0.25  # of the same; less comes and goes with shadows and people
@@ -53,10 +54,14 @@ class _Tiles:
     def shows_something(self) -> bool:
         return bool(((self.detail > 1) & ~self.is_dark).any())
 
+    @property
+    def clipped_share(self) -> float:
+        return float((self.is_dark | self.is_white).mean())
+
     def blindness(self, has_lost_detail: bool = False) -> Blindness | None:
         is_blank = (self.detail > 1).mean() < _BLANK_SHARE
         is_shut = is_blank and self.level < _COVER_LEVEL
-        is_clipped = (self.is_dark | self.is_white).mean() > _CLIPPED_SHARE
+        is_clipped = self.clipped_share > _CLIPPED_SHARE
         if not (is_shut or is_clipped or has_lost_detail):
             return None
         if self.level > _GLARE_LEVEL or self.is_white.mean() > 0.5:
@@ -71,6 +76,7 @@ class Visibility:
     def __init__(self, background: np.ndarray | None) -> None:
         self.blind: Blindness | None = None
         self.shows_nothing = False  # a blind camera may still see under a lamp
+        self.is_poor = False  # mostly black or white, as while a camera finds its exposure
         self.unseen: np.ndarray | None = None  # a mask of the tiles that are dark or hidden
         self._usual_detail = None if background is None else _Tiles(background).detail
         self._looked_s = -math.inf
@@ -91,6 +97,7 @@ class Visibility:
         self.shows_nothing = bool(self.blind) and not (
             self.blind == "dark" and tiles.shows_something
         )
+        self.is_poor = tiles.clipped_share > _POOR_SHARE
         unseen = tiles.is_dark.view(np.uint8)
         if lost_share > _BLOT_SHARE:
             blot = cv2.morphologyEx(lost.view(np.uint8), cv2.MORPH_CLOSE, _BLOT_REACH)
@@ -106,9 +113,10 @@ class Visibility:
         self._looked_s = -math.inf
 
 
-def is_blind(image: np.ndarray) -> bool:
-    """From one picture alone."""
-    return _Tiles(image).blindness() is not None
+def is_poor(image: np.ndarray) -> bool:
+    """Whether a picture is blind, or shows too little to stand for its view."""
+    tiles = _Tiles(image)
+    return tiles.blindness() is not None or tiles.clipped_share > _POOR_SHARE
 
 
 def _greatest_of_tiles(values: np.ndarray) -> np.ndarray:

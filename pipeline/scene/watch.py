@@ -38,6 +38,11 @@ class CameraWatch:
         """Whether the last frame had nothing to learn from."""
         return self._visibility.shows_nothing or self._freeze.is_frozen
 
+    @property
+    def is_poor(self) -> bool:
+        """Whether it shows too little to say at once that the view is another."""
+        return self._visibility.is_poor
+
     def look(self, image: np.ndarray, time_s: float) -> None:
         """Judge a frame, as the camera sent it."""
         freeze = self._freeze

@@ -16,6 +16,7 @@ from pipeline.research.rendering.shapes import Figure
 
 # Sizes of people, as the square root of a box's area.
 _EXTENT_RANGE_PX = (16, 84)
+_WALKER_RANGE_PX = (17, 62)
 _PACKED_RANGE_PX = (17, 70)  # small ones too, or a distant group is taken for one person
 _GIANT_RANGE_PX = (150, 260)  # too large to be wanted, so that a survey can tell the scale
 _GIANT_SHARE = 0.04
@@ -37,11 +38,16 @@ class Crop:
     truth: Truth
 
 
-def render_crop(rng: np.random.Generator, floor: np.ndarray | None = None) -> Crop:
-    """`floor` is a [256, 256, 3] picture of nobody; one is generated if it is left out."""
+def render_crop(
+    rng: np.random.Generator, floor: np.ndarray | None = None, walkers_only: bool = False
+) -> Crop:
+    """`floor` is a [256, 256, 3] picture of nobody; one is generated if it is left out.
+
+    `walkers_only` leaves out packed crowds and large people.
+    """
     if floor is None:
         floor = random_floor(rng, CANVAS_PX)
-    camera, figures, is_packed = _random_cast(rng)
+    camera, figures, is_packed = _random_cast(rng, walkers_only)
     light = _random_light(rng)
     folds = _random_folds(rng)
     floor_now = disturbed(rng, floor)
@@ -78,15 +84,16 @@ def render_crop(rng: np.random.Generator, floor: np.ndarray | None = None) -> Cr
     )
 
 
-def _random_cast(rng: np.random.Generator) -> tuple[Camera, list[Figure], bool]:
+def _random_cast(rng: np.random.Generator, walkers_only: bool) -> tuple[Camera, list[Figure], bool]:
     """A camera, the people and things before it, and whether they are a packed crowd."""
     are_giants = rng.random() < _GIANT_SHARE
-    is_packed = not are_giants and rng.random() < _PACKED_SHARE
+    is_packed = not (are_giants or walkers_only) and rng.random() < _PACKED_SHARE
     if is_packed:
         camera = staging.random_camera(rng, _PACKED_RANGE_PX, low_share=0.12)
         figures = staging.packed_crowd(rng, camera)
     else:
-        extent_range_px = _GIANT_RANGE_PX if are_giants else _EXTENT_RANGE_PX
+        usual_range_px = _WALKER_RANGE_PX if walkers_only else _EXTENT_RANGE_PX
+        extent_range_px = _GIANT_RANGE_PX if are_giants else usual_range_px
         camera = staging.random_camera(rng, extent_range_px, low_share=0.35)
         count = rng.choice(_CROWD_SIZES, p=_CROWD_SIZE_CHANCES)
         figures = staging.loose_crowd(rng, camera, min(count, 2) if are_giants else count)

@@ -16,7 +16,7 @@ from pipeline.research.training.detector_start import backbone_of, layers_of, lo
 from pipeline.research.training.loop import Schedule, fit, save_network
 
 _CROPS_PER_BATCH = 36  # four pictures of 3 by 3
-_STEPS = 43_000  # about what the shipped appearance network had
+_STEPS = 68_000  # about what the shipped appearance network had
 _LEARNING_RATE = 3e-3
 _FINE_TUNING_STEPS = 500  # few and gentle, because a user's pictures lack most kinds of people
 _FINE_TUNING_RATE = 1e-4
@@ -62,11 +62,14 @@ def train_detector(
     schedule = _schedule(start.is_trained, steps, seed)
 
     batch_count = min(1 + schedule.steps // _STEPS_PER_VALIDATION_BATCH, _MOST_VALIDATION_BATCHES)
-    held_out_sampler = ExampleSampler(validation_sets, reuse_rendered=False)
+    walkers_only = not isinstance(network, AppearanceNetwork)
+    held_out_sampler = ExampleSampler(
+        validation_sets, reuse_rendered=False, walkers_only=walkers_only
+    )
     held_out_rng = np.random.default_rng([seed, 0, 1])  # no step has this stream
     held_out = [held_out_sampler.draw(held_out_rng, _CROPS_PER_BATCH) for _ in range(batch_count)]
     held_out_batches = [Batch.of(examples, device) for examples in held_out]
-    sampler = ExampleSampler(training_sets)
+    sampler = ExampleSampler(training_sets, walkers_only=walkers_only)
 
     def backward(rng: np.random.Generator) -> float:
         loss = batch_loss(network, Batch.of(sampler.draw(rng, _CROPS_PER_BATCH), device))

@@ -87,9 +87,17 @@ def read_sets(folders: Sequence[DataFolder]) -> tuple[list[PhotographSet], list[
 
 
 class ExampleSampler:
-    """Draws examples from the renderer and from any sets of photographs, in bounded memory."""
+    """Draws examples from the renderer and from any sets of photographs, in bounded memory.
 
-    def __init__(self, sets: Sequence[PhotographSet], reuse_rendered: bool = True) -> None:
+    `walkers_only` is for the change network. It is small, and its boxes get looser if it must also
+    learn packed crowds and people who keep still.
+    """
+
+    def __init__(
+        self, sets: Sequence[PhotographSet], reuse_rendered: bool = True, walkers_only: bool = False
+    ) -> None:
+        self._walkers_only = walkers_only
+        self._still_share = 0 if walkers_only else _ALL_STILL_SHARE
         self._photographs = [
             (photograph, each.from_above) for each in sets for photograph in each.photographs
         ]
@@ -122,12 +130,12 @@ class ExampleSampler:
     def _rendered(self, rng: np.random.Generator) -> Example:
         uses = _USES_PER_RENDERING if len(self._pool) > _YOUNG_POOL_CROPS else 2
         if self._reuse_rendered and self._pool and rng.random() > 1 / uses:
-            return _varied(rng, self._pool[rng.integers(len(self._pool))])
+            return _varied(rng, self._pool[rng.integers(len(self._pool))], self._still_share)
         floor = None
         if self._floors and rng.random() < _PHOTO_FLOOR_SHARE:
             floor = self._floor_photograph(rng).random_floor(rng, CANVAS_PX)
-        self._pool.append(render_crop(rng, floor))
-        return _varied(rng, self._pool[-1])
+        self._pool.append(render_crop(rng, floor, self._walkers_only))
+        return _varied(rng, self._pool[-1], self._still_share)
 
     def _floor_photograph(self, rng: np.random.Generator) -> Pyramid:
         return self._pyramid(self._floors[rng.integers(len(self._floors))])
@@ -168,7 +176,7 @@ def _usefulness(photograph: Photograph) -> float:
     return min(people, 8) ** 0.6 * (0.3 if may_lack_labels else 1)
 
 
-def _varied(rng: np.random.Generator, crop: Crop) -> Example:
+def _varied(rng: np.random.Generator, crop: Crop, still_share: float) -> Example:
     """Mirrored and recoloured, so that a crop that is used again is not the same."""
     channel_order = rng.permutation(3) if rng.random() < 0.3 else np.arange(3)
     recolouring = np.eye(3)[channel_order] * math.exp(rng.normal(0, 0.15))
@@ -185,7 +193,7 @@ def _varied(rng: np.random.Generator, crop: Crop) -> Example:
         foot_px = np.column_stack([SIDE_PX - foot_px[:, 0], foot_px[:, 1]])
 
     wanted = crop.truth.visible >= _LEAST_VISIBLE
-    if rng.random() < _ALL_STILL_SHARE:
+    if rng.random() < still_share:
         wanted &= boxes.extents(xyxy_px) > _LEAST_STILL_EXTENT_PX
         if rng.random() < 0.3:
             background = cv2.blur(frame, (2, 2))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.detection.change_network import ChangeNetwork
 from pipeline.detection.encoding import OUTPUT_CHANNELS, STRIDE_PX, encode_geometry, encode_input
 from pipeline.geometry import boxes
 from pipeline.research.rendering.sensor import SIDE_PX
@@ -36,6 +37,7 @@ _NEAR_HEAT = 0.1  # cells this close to a person learn the box
 _HEAT_GAIN = 1.1  # flattens the peak, since a centre may lie between two cells
 
 _SCORE_LOSS_WEIGHT = 0.6
+_CHANGE_SCORE_LOSS_WEIGHT = 0.4  # most of the tracks' boxes are the change network's
 _BOX_LOSS_WEIGHTS = (2.0, 2.0, 2.0, 2.5)  # centre x and y, log width, log height
 _FOOT_LOSS_WEIGHTS = (0.7, 1.5, 0.7)  # foot x and y, log stature
 
@@ -137,7 +139,9 @@ def batch_loss(network: nn.Module, batch: Batch) -> Tensor:
     # Crops count too, so that a batch with few people does not take an outsize step.
     people = near[:, _BOX_WEIGHT].sum()
     crops = len(targets) / _CELLS**2
-    return (_SCORE_LOSS_WEIGHT * score_loss + box_loss + foot_loss) / (0.5 * people + crops)
+    is_change = isinstance(network, ChangeNetwork)
+    score_weight = _CHANGE_SCORE_LOSS_WEIGHT if is_change else _SCORE_LOSS_WEIGHT
+    return (score_weight * score_loss + box_loss + foot_loss) / (0.5 * people + crops)
 
 
 def _cell_outputs(network: nn.Module, pixels: Tensor) -> Tensor:
