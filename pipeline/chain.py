@@ -92,7 +92,7 @@ class Pipeline:
         self._order.check(frame)
         self._apply_changes()
         timed = self.stopwatch
-        detecting = frame.signal and self._schedule.is_due(frame.time_s)
+        detecting = frame.signal and self.schedule.is_due(frame.time_s)
 
         with timed("scene"):  # whether the camera can see, its background and its drift
             view = self.scene.observe(frame, detecting)
@@ -183,7 +183,7 @@ class Pipeline:
         self._tick: int = -1
         least_rate_hz = self.settings.detector.least_rate_hz or self.detector.least_rate_hz
         # Blurring cannot skip a frame: someone might walk in unhidden.
-        self._schedule = Schedule(math.inf if self.settings.overlay.blur else least_rate_hz)
+        self.schedule = Schedule(math.inf if self.settings.overlay.blur else least_rate_hz)
 
     @property
     def ground(self) -> GroundPlane | None:

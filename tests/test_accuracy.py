@@ -61,7 +61,7 @@ def test_a_real_crowd_from_straight_above(shared, tmp_path):
 
 
 def test_a_rendered_crowd_from_straight_above(tmp_path):
-    assert accuracy.straight_down(tmp_path)["HOTA"] > 68
+    assert accuracy.straight_down(tmp_path)["HOTA"] >= 70
 
 
 @pytest.mark.parametrize("scene", ["night_switch", "exposure_steps", "clock"])

@@ -62,11 +62,14 @@ class Mosaic:
     def cut(self, image: np.ndarray) -> np.ndarray:
         """The mosaic [H, W, 3] of a frame, or of its background."""
         canvas = np.full((*self.shape, 3), _GREY, np.uint8)
+        halved: dict[Rectangle, np.ndarray] = {}  # a pyramid's next level goes on from its last
         for window, (left, top, right, bottom) in zip(self.windows, self.tiles, strict=True):
-            part = image[window.area[1] : window.area[3], window.area[0] : window.area[2]]
+            area = window.area
+            part = halved.get(area, image[area[1] : area[3], area[0] : area[2]])
             # Halving first costs a fraction of what averaging over areas would.
             while part.shape[1] > _MOST_BILINEAR_REDUCTION * (right - left) and len(part) > 2:
                 part = cv2.resize(part, (part.shape[1] // 2, len(part) // 2))
+            halved[area] = part
             cv2.resize(part, (right - left, bottom - top), canvas[top:bottom, left:right])
         return canvas
 

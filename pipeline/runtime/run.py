@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,8 +53,6 @@ class Run:
         self._paced = paced
         self._notes = notes or {}
         self._tally = Tally(source.fps)
-        self._findings: dict[str, Any] = {}
-        self._stage_s: dict[str, float] = {}
 
     def stop(self) -> None:
         """From any thread. What was read so far is finished and written."""
@@ -158,21 +156,20 @@ class Run:
 
     def _summary(self, complete: bool) -> dict[str, Any]:
         if isinstance(self.pipeline, Pipeline):
-            self._findings, self._stage_s = self.pipeline.inspect(progress_of)
+            findings, stage_s = self.pipeline.inspect(progress_of)
         else:
-            with suppress(StridecastError):  # if the second process is dead, its last word stands
-                self._findings, self._stage_s = self.pipeline.progress()
+            findings, stage_s = self.pipeline.progress()
         source = self.source
         is_on_disk = os.path.exists(source.name)
         return {
-            **self._tally.summary(complete, self.pipeline.settings, self._stage_s, source.name),
+            **self._tally.summary(complete, self.pipeline.settings, stage_s, source.name),
             "dropped_frames": source.dropped_frames,
             "live": source.is_live,
             "source_fps": round(source.fps, 4),
             "size_px": source.size_px,
             "source_path": str(Path(source.name).resolve()) if is_on_disk else None,
             "problem": source.cut_short,
-            **self._findings,
+            **findings,
             **self._notes,
         }
 

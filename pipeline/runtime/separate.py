@@ -26,6 +26,7 @@ from pipeline.chain import Answer, Pipeline
 from pipeline.core.settings import GroundSettings, Settings
 from pipeline.core.timing import Stopwatch
 from pipeline.core.types import NO_IMAGE, Event, Frame, Result
+from pipeline.detection.schedule import Schedule
 from pipeline.detection.stored import StoredDetector
 from pipeline.errors import StridecastError
 from pipeline.forecasting.registry import load_forecaster
@@ -38,6 +39,8 @@ from pipeline.runtime.summary import Progress, forecast_findings, progress_of
 _MOST_FRAMES_PER_CALL = 4
 _PIXELS_PER_CALL = 4_000_000
 _CALLS_UNDER_WAY = 4  # enough that a slow step or a slow picture keeps nobody waiting
+
+_Stepped = tuple[list[Result], Progress]
 
 
 @dataclass
@@ -80,6 +83,7 @@ class SeparatePipeline:
             initargs=(_Worker(settings, source, self._images),),
         )
         self._process.submit(_ask, _ground)  # forks now, and loads the detector meanwhile
+        self._progress: Progress | None = None  # as of the last frames that came back
 
     @cached_property
     def _rest_of_chain(self) -> Pipeline:
@@ -103,17 +107,19 @@ class SeparatePipeline:
     def stream(self, frames: Iterable[Frame]) -> Iterator[Result]:
         """As `Pipeline.stream`."""
         remaining = iter(frames)
-        under_way: deque[tuple[list[Frame], Future[list[Result]]]] = deque()
+        schedule = self.inspect(_schedule)  # a copy, which keeps in step with the other
+        under_way: deque[tuple[list[Frame], Future[_Stepped]]] = deque()
         with _reporting_death():
             for slot in cycle(range(_CALLS_UNDER_WAY)):
                 batch = list(islice(remaining, self._images.shape[1]))
                 if batch:
-                    under_way.append((batch, self._send(slot, batch)))
+                    under_way.append((batch, self._send(slot, batch, schedule)))
                 if not under_way:
                     return
                 if len(under_way) == _CALLS_UNDER_WAY or not batch:
                     sent, answer = under_way.popleft()
-                    for frame, result in zip(sent, answer.result(), strict=True):
+                    results, self._progress = answer.result()
+                    for frame, result in zip(sent, results, strict=True):
                         yield self._rest_of_chain.anticipate(replace(result, frame=frame))
 
     def draw(self, result: Result, in_place: bool = False) -> np.ndarray:
@@ -123,8 +129,8 @@ class SeparatePipeline:
 
     def progress(self) -> Progress:
         """What `progress_of` gives for a `Pipeline`, from both processes."""
-        findings, stage_s = self.inspect(progress_of)
-        stage_s |= self.stopwatch.seconds()
+        findings, stage_s = self._progress or self.inspect(progress_of)
+        stage_s = stage_s | self.stopwatch.seconds()
         stage_s |= self._rest_of_chain.stopwatch.seconds()
         return findings | forecast_findings(self._rest_of_chain), stage_s
 
@@ -138,9 +144,10 @@ class SeparatePipeline:
     def __exit__(self, *_: object) -> None:
         self._process.shutdown(cancel_futures=True)
 
-    def _send(self, slot: int, batch: list[Frame]) -> Future[list[Result]]:
+    def _send(self, slot: int, batch: list[Frame], schedule: Schedule) -> Future[_Stepped]:
         for shared, frame in zip(self._images[slot], batch, strict=False):
-            shared[:] = frame.image
+            if schedule.is_due(frame.time_s):  # of the other pictures, only the size is read
+                shared[:] = frame.image
         return self._process.submit(_step, slot, [replace(each, image=NO_IMAGE) for each in batch])
 
 
@@ -183,6 +190,10 @@ def _ground(pipeline: Pipeline) -> GroundPlane | None:
     return pipeline.ground
 
 
+def _schedule(pipeline: Pipeline) -> Schedule:
+    return pipeline.schedule
+
+
 def _check(pipeline: Pipeline) -> None:
     pipeline.check(_worker.source)
 
@@ -191,9 +202,9 @@ def _survey(pipeline: Pipeline) -> None:
     pipeline.survey(_worker.source)
 
 
-def _step(slot: int, frames: list[Frame]) -> list[Result]:
+def _step(slot: int, frames: list[Frame]) -> _Stepped:
     results = []
     for image, frame in zip(_worker.images[slot], frames, strict=False):
         result = _worker.pipeline.step(replace(frame, image=image))
         results.append(replace(result, frame=frame))  # the picture need not travel back
-    return results
+    return results, progress_of(_worker.pipeline)

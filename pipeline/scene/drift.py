@@ -122,6 +122,9 @@ class Drift:
         time_s: float,
         has_jumped: bool,
     ) -> np.ndarray | None:
+        if not has_jumped and time_s - self._searched_s < _INTERVAL_S:
+            return None  # in a crowd, flow may fail on every frame
+        self._searched_s = time_s
         matrix = self._located(image, people)
         if matrix is None:
             self.is_lost = has_jumped or time_s - self._known_s > _UNKNOWN_S

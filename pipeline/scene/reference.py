@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from pipeline.geometry.motion import enlarged
+from pipeline.geometry.motion import displacement_px, enlarged
 from pipeline.scene import registration
 
 _LONGEST_SIDE_PX = 480
@@ -24,6 +24,8 @@ _SAME_VIEW_SHARE = 0.25
 _CROWDED_VIEW_SHARE = 0.1  # where people hide most of it
 _LEAST_GAIN = 0.15  # a motion must explain this much more than standing still does
 
+_MOST_FLOW_PX = 8  # in the small picture
+_FEATURE_SCALE = 0.6  # SIFT doubles its picture, and costs a third as much at this size
 _MOST_FEATURES = 800
 _FEATURE_CONTRAST = 0.015  # under SIFT's usual 0.04, for plain floors
 _DISTINCT_RATIO = 0.75  # Lowe's test, which also drops the repeats of a tiled floor
@@ -96,9 +98,14 @@ class Reference:
     def _possible_motions(
         self, grey: np.ndarray, people: np.ndarray | None
     ) -> Iterator[np.ndarray | None]:
-        """Features reach any distance. Optical flow copes with a plainer floor."""
+        """Optical flow is quick, and copes with a plain floor. Features fit a large turn better."""
+        flow = registration.Landmarks(self._grey).motion_to(grey, people)
+        is_small = flow is not None and displacement_px(flow, grey.shape) < _MOST_FLOW_PX
+        if is_small:
+            yield flow
         yield self._matched_motion(grey, people)
-        yield registration.Landmarks(self._grey).motion_to(grey, people)
+        if not is_small:
+            yield flow
 
     @cached_property
     def _features(self) -> tuple[np.ndarray, np.ndarray]:
@@ -131,11 +138,14 @@ def _grey(image: np.ndarray, size_px: tuple[int, ...]) -> np.ndarray:
 
 def _features(grey: np.ndarray, people: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """SIFT's places [N, 2] and descriptors [N, 128]."""
-    even = cv2.createCLAHE(clipLimit=3).apply(grey)
-    free = None if people is None else cv2.resize((~people).view(np.uint8), grey.shape[::-1])
+    small = cv2.resize(
+        grey, None, fx=_FEATURE_SCALE, fy=_FEATURE_SCALE, interpolation=cv2.INTER_AREA
+    )
+    even = cv2.createCLAHE(clipLimit=3).apply(small)
+    free = None if people is None else cv2.resize((~people).view(np.uint8), small.shape[::-1])
     sift = cv2.SIFT.create(_MOST_FEATURES, contrastThreshold=_FEATURE_CONTRAST)
     keypoints, looks = sift.detectAndCompute(even, free)
-    return np.array([keypoint.pt for keypoint in keypoints]), looks
+    return np.array([keypoint.pt for keypoint in keypoints]) / _FEATURE_SCALE, looks
 
 
 def _agreement(first: np.ndarray, second: np.ndarray, people: np.ndarray | None) -> float | None:
