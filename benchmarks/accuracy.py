@@ -9,9 +9,11 @@ import numpy as np
 from cameras import blurring, camera_names, camera_scores
 from common import ROOT, TOOLS, VIDEO, WORK, YOLO, clip, pets_options, stridecast, tool
 from pets import (
+    FRAME,
     PETS_FPS,
     PETS_TRUTH,
     PETS_ZONES,
+    XY_M,
     counts_on_pets,
     forecast_errors_on_pets,
     share_of_distances_within_15_percent,
@@ -134,6 +136,37 @@ def hard() -> None:
     print_table(["PETS", "HOTA", "MOTA"], rows)
 
 
+def trust() -> None:
+    """What is withheld in the hard scenes, and how right the rest is."""
+    folder = WORK / "hard"
+    rows = []
+    for name in ("covered", "frozen", "dark", "noisy", "bumped"):
+        hard_scene(name, folder)
+        run = FinishedRun(folder / name)
+        withheld = [*run.summary["blind_s"], *run.summary["no_metres_s"]]
+        spans = "; ".join(f"{cause}, {start:.1f} to {end:.1f}" for start, end, cause in withheld)
+        rows.append([name, spans, _late_error_m(run)])
+    print_table(["PETS", "withheld, s", "median error after frame 500, m"], rows)
+
+    dim = folder / "dim.mp4"
+    dimming = "-vf", "lutrgb=r=val/20:g=val/20:b=val/20", "-crf", "21", "-pix_fmt", "yuv420p"
+    ffmpeg = "ffmpeg", "-v", "error", "-y", "-r", str(PETS_FPS), "-i", clip("pets09_s2l1")
+    subprocess.run([*ffmpeg, *dimming, "-preset", "veryfast", dim], check=True)
+    stridecast("run", folder / "dim", dim, *pets_options()[1:], "--no-video")
+    print("At a twentieth of the light:", evaluate_tracks(PETS_TRUTH, folder / "dim/tracks.csv"))
+
+
+def _late_error_m(run: FinishedRun) -> float:
+    """From each position to the nearest true one, since a knock shifts the boxes."""
+    truth = np.loadtxt(PETS_TRUTH, delimiter=",")
+    late = run.placed.take(run.placed.frames > 500)
+    errors_m = [
+        cdist([xy_m], truth[truth[:, FRAME] == frame, XY_M]).min()
+        for frame, xy_m in zip(late.frames, late.xy_m, strict=True)
+    ]
+    return float(np.median(errors_m))
+
+
 def overhead() -> None:
     rows = []
     for name in (FISHEYE, "overhead_hall"):
@@ -181,7 +214,9 @@ def stored() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cameras, video, overhead, hard, blur, pets, stored)}
+    parts = {
+        part.__name__: part for part in (cameras, video, overhead, hard, trust, blur, pets, stored)
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()
         print(flush=True)

@@ -37,6 +37,7 @@ _FULL_SWEEP_INTERVAL_S = 60.0  # in the frame's full detail, for the smallest pe
 # network misses too many of this camera's people.
 _FRAMES_FOR_APPEARANCE = 2
 _LEAST_CHANGE_RECALL = 0.8
+_GOOD_CHANGE_RECALL = 0.85  # above it, every other pass is enough
 _LEVEL_VIEW_SLOPE = 0.4  # of people's size down the picture; the change network needs a tilt
 
 # The extents at which each network was taught, and the cost of a unit of log size beyond them.
@@ -85,6 +86,7 @@ class FixedCameraDetector(Detector):
     def reset(self) -> None:
         self._evidence = Evidence()
         self._turns = 0
+        self._had_appearance = False  # in the last frame that was detected in
         self._sweeps = SweepSchedule()
         self._number = 0  # of the last frame that was detected in
         self._time_s = -math.inf
@@ -153,7 +155,11 @@ class FixedCameraDetector(Detector):
         allowance = frames * _MOTION_PIXELS
         is_needed = self._evidence.change_recall < _LEAST_CHANGE_RECALL
         is_needed |= view.sizes is not None and view.sizes.slope[1] > _LEVEL_VIEW_SLOPE
-        with_appearance = may_use_appearance and (is_needed or frames >= _FRAMES_FOR_APPEARANCE)
+        is_paid_for = frames >= _FRAMES_FOR_APPEARANCE
+        if self._evidence.change_recall > _GOOD_CHANGE_RECALL:
+            is_paid_for &= not self._had_appearance
+        with_appearance = may_use_appearance and (is_needed or is_paid_for)
+        self._had_appearance = with_appearance or not may_use_appearance
         # Someone who is expected and has not changed is invisible to the change network.
         windows = motion_windows(view, expected_px if with_appearance else _NOBODY, allowance)
         if not windows:
