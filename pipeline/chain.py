@@ -77,6 +77,7 @@ class Pipeline:
         self.tracker = unshared(tracker or Tracker(settings.tracker.memory_s))
         self.forecaster = unshared(forecaster)
         self.anticipates = True  # false where another process calls `anticipate`
+        self._tick = -1  # the forecaster's, as of the last step
         self._ignored = IgnoredRegions(settings.detector.ignore_px)
         self._changes: SimpleQueue[tuple[dict[str, Any], Future[None]]] = SimpleQueue()
         self._lock = threading.Lock()
@@ -180,7 +181,7 @@ class Pipeline:
         self.stopwatch = Stopwatch()
         self._notices = Notices()
         self._order = FrameOrder()
-        self._tick: int = -1
+        self._tick = -1
         least_rate_hz = self.settings.detector.least_rate_hz or self.detector.least_rate_hz
         # Blurring cannot skip a frame: someone might walk in unhidden.
         self.schedule = Schedule(math.inf if self.settings.overlay.blur else least_rate_hz)
