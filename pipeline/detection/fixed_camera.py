@@ -51,7 +51,7 @@ _LEAST_THIRD_PARTY_EXTENT_PX = 22  # in its input
 
 # Blurring hides what this many sweeps have suspected, so that one miss shows nobody. What has
 # changed more than this share is hidden as change, and would only leave a trail.
-_SWEEPS_SUSPECTED = 4
+_SWEEPS_SUSPECTED = 5
 _MOST_STILL_CHANGE = 0.5
 _NOBODY = np.empty((0, 4))
 

@@ -40,7 +40,8 @@ def test_no_labelled_head_is_readable(shared, camera):
 def test_someone_in_an_ignored_region_is_hidden_too(plaza):
     everywhere = [[0, 0], [640, 0], [640, 480], [0, 480]]
     pipeline = new_pipeline(BLUR.changed({"detector": {"ignore_px": [everywhere]}}), plaza.ground)
-    images, truths = acted(plaza, [walker(-3 + 0j, (0j, 99))], 40)
+    # Long enough for the doubts of the first sweep, which knows no sizes yet, to expire.
+    images, truths = acted(plaza, [walker(-3 + 0j, (0j, 99))], 60)
     *_, (image, hidden) = blurred(pipeline, Film(images))
     assert pipeline.tracker.people == 0
     assert not cameras.head_is_readable(image, hidden, truths[-1].xyxy_px[0])
