@@ -87,7 +87,7 @@ def forecast_file(
         moment = moments[time_s]
         return Tracks(ids=rows.ids[moment], xy_m=rows.xy_m[moment])
 
-    tracker = StoredTracker(tracks_at, people=len(np.unique(rows.ids)))
+    tracker = StoredTracker(tracks_at)
     pipeline = Pipeline(settings, detector=StoredDetector(), tracker=tracker, ground=_PLAN)
     frames = (Frame(NO_IMAGE, time_s, number) for number, time_s in enumerate(moments, 1))
     times_s = list(moments)

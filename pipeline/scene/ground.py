@@ -53,7 +53,7 @@ def estimate_plane(everyone: Samples, size_px: tuple[int, int]) -> GroundPlane:
     usual_stature_px = float(np.median(everyone.stature_px))
     are_close = usual_stature_px > _CLOSE_STATURE_PER_FRAME_HEIGHT * size_px[1]
     if are_close and len(whole) < _LEAST_WHOLE_SHARE * len(everyone):
-        return image_plane(usual_stature_px, size_px)
+        return _image_plane(usual_stature_px, size_px)
 
     samples = whole if len(whole) >= _LEAST_SAMPLES else everyone
     samples, downwards = _stood_up(samples)
@@ -70,7 +70,7 @@ def estimate_plane(everyone: Samples, size_px: tuple[int, int]) -> GroundPlane:
     return planes[int(cost.argmin())]
 
 
-def image_plane(stature_px: float, size_px: tuple[int, int]) -> GroundPlane:
+def _image_plane(stature_px: float, size_px: tuple[int, int]) -> GroundPlane:
     """For a view with no floor: the picture itself, scaled so that a person is one unit."""
     scale = 1.0 / stature_px
     matrix = np.array([[scale, 0, 0], [0, -scale, scale * size_px[1]], [0, 0, 1]])

@@ -77,14 +77,14 @@ class CameraWatch:
             back = enlarged(np.linalg.inv(drift.matrix), zoom)
             self._to_first_view = None if is_unmoved else back
         is_off_calibration = metres.is_misplaced or metres.is_beyond_lens(self._to_first_view)
-        camera_moves = drift.camera_moves(time_s) or is_off_calibration
+        is_off_view = drift.camera_moves(time_s)
         return Sight(
             blind=self.blind,
             blind_since_s=self._blind_since_s,
             may_be_frozen=self._freeze.is_suspect and not self.blind,
-            camera_moves=camera_moves,
+            camera_moves=is_off_view or is_off_calibration,
             misfit=metres.misfit,
-            trusted=not (is_upset or self.blind or drift.camera_moves(time_s)),
+            trusted=not (is_upset or self.blind or is_off_view),
             to_first_view=self._to_first_view,
             unseen=None if self._has_stand_ins else self._unseen(drift),
         )

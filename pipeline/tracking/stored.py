@@ -8,11 +8,10 @@ from pipeline.core.types import Tracks
 
 
 class StoredTracker:
-    """Gives `tracks_at(time_s)`, whatever is detected. `people` is how many ids there are."""
+    """Gives `tracks_at(time_s)`, whatever is detected."""
 
-    def __init__(self, tracks_at: Callable[[float], Tracks], people: int) -> None:
+    def __init__(self, tracks_at: Callable[[float], Tracks]) -> None:
         self._tracks_at = tracks_at
-        self.people = people
         self.every_box_px = np.empty((0, 4))
 
     def reset(self) -> None:

@@ -39,7 +39,7 @@ class Redrawing:
             settings.model_copy(update={"ground": GroundSettings(check=False)}),
             # Blurring must also hide those who had no track, so it detects again.
             detector=None if settings.overlay.blur else StoredDetector(by_frame),
-            tracker=StoredTracker(self._tracks_at, people=len(np.unique(rows.ids))),
+            tracker=StoredTracker(self._tracks_at),
             ground=run.ground,
         )
 
